@@ -1,0 +1,7 @@
+"""Flax Linen modules, their initialisation, and noise for their inputs."""
+
+from mvad_jax.networks.convolutional import ConvDecoder, ConvEncoder
+from mvad_jax.networks.dense import MLP, Autoencoder
+from mvad_jax.networks.initialization import initialize
+
+__all__ = ["MLP", "Autoencoder", "ConvDecoder", "ConvEncoder", "initialize"]

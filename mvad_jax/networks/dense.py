@@ -1,0 +1,31 @@
+"""Fully connected networks."""
+
+from collections.abc import Callable
+
+import flax.linen as nn
+from jaxtyping import Array, Float
+
+
+class MLP(nn.Module):
+    """Dense layers of the given widths, with an activation after all but the last."""
+
+    widths: tuple[int, ...]
+    activation: Callable[[Array], Array] = nn.relu
+
+    @nn.compact
+    def __call__(self, x: Float[Array, "... d"]) -> Float[Array, "... out"]:
+        for width in self.widths[:-1]:
+            x = self.activation(nn.Dense(width)(x))
+        return nn.Dense(self.widths[-1])(x)
+
+
+class Autoencoder(nn.Module):
+    """An encoder of widths `hidden`, ending with the code, and a decoder that mirrors it."""
+
+    hidden: tuple[int, ...]
+    activation: Callable[[Array], Array] = nn.relu
+
+    @nn.compact
+    def __call__(self, x: Float[Array, "... d"]) -> Float[Array, "... d"]:
+        code = self.activation(MLP(self.hidden, self.activation, name="encoder")(x))
+        return MLP((*self.hidden[-2::-1], x.shape[-1]), self.activation, name="decoder")(code)
