@@ -1,0 +1,1 @@
+"""One file for each suite, with a function `run(data)` that prints its figures."""

@@ -1,0 +1,1 @@
+"""Accuracy studies on the public interface: `python -m experiments NAME`."""

@@ -1,0 +1,40 @@
+"""Labelled tables for the studies."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from sklearn.datasets import load_breast_cancer
+
+from experiments.study import Study
+
+MOST_ROWS = 10_000
+
+
+class Labelled(NamedTuple):
+    name: str
+    x: np.ndarray
+    truth: np.ndarray
+
+
+def thinned(name: str, x: np.ndarray, truth: np.ndarray) -> Labelled:
+    """Shuffled, and cut to about `MOST_ROWS` with the share of anomalies unchanged."""
+    rng = np.random.default_rng(0)
+    truth, chosen = truth.ravel().astype(int), []
+    for label in (0, 1):
+        rows = rng.permutation(np.flatnonzero(truth == label))
+        chosen.extend(rows[: max(1, round(len(rows) * MOST_ROWS / len(truth)))])
+    order = rng.permutation(chosen)
+    return Labelled(name, x[order].astype(float), truth[order])
+
+
+def adbench(study: Study) -> Iterator[Labelled]:
+    """ADBench's classical sets or, in a quick run, one set that scikit-learn ships."""
+    if study.quick:
+        x, benign = load_breast_cancer(return_X_y=True)
+        rows = (benign == 1) | (np.arange(len(x)) % 10 == 0)
+        yield thinned("breast_cancer", x[rows], 1 - benign[rows])
+        return
+    for path in sorted((study.data / "adbench").glob("*.npz")):
+        with np.load(path) as file:
+            yield thinned(path.stem, file["X"], file["y"])

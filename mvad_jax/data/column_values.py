@@ -1,0 +1,131 @@
+"""The values of a table's number and date columns, whether they come typed or as text."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mvad_jax.data import text
+from mvad_jax.data.dates import read_dates, typed_seconds
+from mvad_jax.data.notices import listed, tell
+from mvad_jax.data.numbers import doubtful_numbers, plain_numbers, read_numbers
+from mvad_jax.data.readings import Readings
+from mvad_jax.data.table import Name, Table
+
+
+class _Notation(NamedTuple):
+    noun: str
+    read: Callable[[text.Distinct], Readings]
+    doubtful: Callable[[Readings], np.ndarray]
+    question: str
+
+
+_NUMBERS = _Notation(
+    "number",
+    read_numbers,
+    doubtful_numbers,
+    "may have a decimal mark or a thousands separator. Pass --decimal-comma or --decimal-point",
+)
+_DATES = _Notation(
+    "date",
+    read_dates,
+    lambda readings: readings.two_faced,
+    "may start with the day or with the month. Pass --day-first or --month-first",
+)
+
+
+def is_moment(column: pa.Array) -> bool:
+    """Whether Arrow types the column as dates or times."""
+    return (
+        pa.types.is_temporal(column.type)
+        and hasattr(column.type, "bit_width")
+        and not (pa.types.is_duration(column.type) or pa.types.is_interval(column.type))
+    )
+
+
+def is_quantity(column: pa.Array) -> bool:
+    """Whether Arrow types the column as numbers or durations."""
+    tests = pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_duration
+    return any(test(column.type) for test in tests)
+
+
+def quantities(column: pa.Array) -> np.ndarray:
+    """The values of a typed column of numbers, or of durations in seconds."""
+    return typed_seconds(column) if pa.types.is_duration(column.type) else text.floats(column)
+
+
+def number_columns(table: Table, usual: bool | None) -> tuple[list[np.ndarray], bool | None]:
+    """Every column as numbers, and whether they have decimal commas. `usual` settles a doubt."""
+    stated = table.spelling.decimal_comma
+    found: list[np.ndarray | None] = []
+    for column in table.columns:
+        if is_quantity(column) or pa.types.is_boolean(column.type):
+            found.append(quantities(column))
+        else:
+            found.append(None if stated else plain_numbers(text.as_text(column)))
+    written = (v for v, c in zip(found, table.columns, strict=True) if not is_quantity(c))
+    points = any(
+        values is not None and (np.modf(values)[0] != 0)[~np.isnan(values)].any()
+        for values in written
+    )
+    return _completed(table, found, _NUMBERS, stated, {False} if points else set(), usual)
+
+
+def date_columns(table: Table, usual: bool | None) -> tuple[list[np.ndarray], bool | None]:
+    """Every column as seconds since 1970, and whether days come first. `usual` settles a doubt."""
+    found = [typed_seconds(column) if is_moment(column) else None for column in table.columns]
+    return _completed(table, found, _DATES, table.spelling.day_first, set(), usual)
+
+
+def _completed(
+    table: Table,
+    found: list[np.ndarray | None],
+    notation: _Notation,
+    stated: bool | None,
+    seen: set[bool],
+    usual: bool | None,
+) -> tuple[list[np.ndarray], bool | None]:
+    """Read the columns not yet `found`. A column follows its own cells, or else the table's."""
+    readings = {
+        at: notation.read(text.distinct(table.columns[at], text.PLACEHOLDERS))
+        for at, values in enumerate(found)
+        if values is None
+    }
+    seen = seen | {r.evidence for r in readings.values() if r.evidence is not None}
+    shared = _first_known(stated, next(iter(seen)) if len(seen) == 1 else None, usual)
+    columns = []
+    for at, (name, values) in enumerate(zip(table.names, found, strict=True)):
+        if values is None:
+            convention = _first_known(stated, readings[at].evidence, shared)
+            _check(table, name, readings[at], notation, convention)
+            values = readings[at].values(convention)
+        columns.append(values)
+    return columns, shared
+
+
+def _check(
+    table: Table, name: Name, readings: Readings, notation: _Notation, convention: bool | None
+) -> None:
+    cells = readings.cells
+
+    def quoted(row: int) -> str:
+        cell = pc.utf8_slice_codeunits(cells.texts[cells.codes[row]], 0, 40).as_py()
+        return f"{cell!r} ({table.place(row)})"
+
+    if convention is None and (doubtful := notation.doubtful(readings)).any():
+        example = quoted(int(cells.spread(doubtful, False).argmax()))
+        raise ValueError(
+            f"column {name!r}: {example} {notation.question}, or in Python convert the column"
+        )
+    if (rows := readings.unreadable_rows(convention)).size:
+        examples = listed(map(quoted, rows[:3]))
+        if len(rows) == cells.counts.sum():
+            raise ValueError(f"column {name!r} should hold {notation.noun}s, not {examples}")
+        count = f"{len(rows):,} cells are" if len(rows) > 1 else "1 cell is"
+        tell(f"column {name!r}: {count} not a {notation.noun}, and read as missing: {examples}")
+
+
+def _first_known(*choices: bool | None) -> bool | None:
+    return next((choice for choice in choices if choice is not None), None)

@@ -1,0 +1,78 @@
+"""Dates as places in the day, the week and the year, so that being later is never odd."""
+
+import calendar
+import dataclasses
+from typing import Self
+
+import numpy as np
+
+from mvad_jax.storable import storable
+
+_DAY = 86_400
+_PERIODS = {"day": _DAY, "week": 7 * _DAY, "year": 365.2425 * _DAY}
+
+
+def covered_cycles(moments: np.ndarray) -> list[str]:
+    """The cycles that these moments go all the way round, and within which they vary."""
+    moments = moments[~np.isnan(moments)]
+    if not moments.size:
+        return []
+    span, days = np.ptp(moments), np.unique(moments // _DAY)
+    clock_only = bool((days == 0).all())
+    covered = {
+        "day": np.ptp(moments % _DAY) > 0 and (span >= _DAY or clock_only),
+        # Monthly dates fall on any weekday, by no one's choice.
+        "week": span >= 14 * _DAY and np.diff(days).min() <= 7,
+        "year": span >= 330 * _DAY,
+    }
+    return [cycle for cycle, holds in covered.items() if holds]
+
+
+@storable
+@dataclasses.dataclass(frozen=True)
+class DateEncoder:
+    """A point on a circle for each cycle, less the training rows' mean."""
+
+    cycles: list[str]
+    mean: np.ndarray
+
+    @classmethod
+    def fit(cls, moments: np.ndarray) -> Self:
+        cycles = covered_cycles(moments) or ["day"]
+        points = _on_circles(moments[~np.isnan(moments)], cycles)
+        return cls(cycles, points.sum(0) / max(len(points), 1))
+
+    @property
+    def width(self) -> int:
+        return len(self.mean)
+
+    def encode(self, moments: np.ndarray) -> np.ndarray:
+        return _on_circles(moments, self.cycles) - self.mean
+
+    def observed(self, moments: np.ndarray) -> np.ndarray:
+        texts = np.datetime_as_string(moments.astype("datetime64[s]"))
+        shown = [text.replace("T", " ").removesuffix(" 00:00:00") for text in texts]
+        return np.where(np.isnan(moments), None, np.array(shown, object))  # type: ignore[call-overload]
+
+    def expected(self, features: np.ndarray, blame: np.ndarray) -> np.ndarray:
+        """The expected time, weekday or month: whichever cycle takes most of the blame."""
+        worst = blame.reshape(len(blame), -1, 2).sum(2).argmax(1)
+        points = (features + self.mean).reshape(len(features), -1, 2)[np.arange(len(worst)), worst]
+        turns = np.arctan2(points[:, 1], points[:, 0]) / (2 * np.pi) % 1
+        return np.array(
+            [_named(self.cycles[c], t) for c, t in zip(worst, turns, strict=True)], object
+        )
+
+
+def _on_circles(moments: np.ndarray, cycles: list[str]) -> np.ndarray:
+    periods = np.array([_PERIODS[cycle] for cycle in cycles])
+    angles = 2 * np.pi * (moments[:, None] % periods) / periods
+    return np.stack([np.cos(angles), np.sin(angles)], 2).reshape(len(moments), 2 * len(cycles))
+
+
+def _named(cycle: str, turn: float) -> str:
+    if cycle == "day":
+        return f"{round(turn * 24) % 24:02d}:00"
+    if cycle == "week":
+        return calendar.day_name[(int(turn * 7 + 1e-3) + calendar.THURSDAY) % 7]
+    return calendar.month_name[int(turn * 12) % 12 + 1]

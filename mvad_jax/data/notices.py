@@ -1,0 +1,30 @@
+"""Telling users what was done with their data."""
+
+import sys
+import warnings
+from collections.abc import Iterable
+from pathlib import Path
+
+_PACKAGE = str(Path(__file__).parents[1])
+
+
+class DataWarning(UserWarning):
+    """Part of the input was left out or could not be used as asked."""
+
+
+def tell(message: str) -> None:
+    """Warn, pointing at the user's own call."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, DataWarning, stacklevel=level)
+
+
+def listed(items: Iterable[object], most: int = 8) -> str:
+    """The first few items, and a count of the others.
+
+    >>> listed("abcd", most=2)
+    'a, b and 2 more'
+    """
+    texts = [str(item) for item in items]
+    return ", ".join(texts[:most]) + (f" and {len(texts) - most:,} more" if texts[most:] else "")

@@ -1,0 +1,50 @@
+"""Numbers as people write them."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mvad_jax.data.readings import Readings
+from mvad_jax.data.text import Distinct, floats, matches
+
+_ORNAMENTS = r"^([-+(]?)\s*\p{Sc}\pZ*|\pZ*[\p{Sc}%]$"
+_GROUPERS = "\\pZ'\N{RIGHT SINGLE QUOTATION MARK}"
+_THOUSANDS_OR_DECIMAL = r"[-+]?[1-9]\d{0,2}\.\d{3}"
+
+
+def read_numbers(cells: Distinct) -> Readings:
+    """Each spelling's value with a decimal point, and with a decimal comma."""
+    texts = pc.replace_substring_regex(cells.texts, _ORNAMENTS, r"\1")
+    texts = pc.replace_substring_regex(texts, "^\\((.*)\\)$|^\N{MINUS SIGN}(.*)$", r"-\1\2")
+    return Readings(cells, _parse(texts, ".", ","), _parse(texts, ",", "."))
+
+
+def doubtful_numbers(readings: Readings) -> np.ndarray:
+    """Spellings that need the user's word. "1.234" does only beside whole numbers such as 987."""
+    dotted = matches(readings.cells.texts, _THOUSANDS_OR_DECIMAL)
+    hundreds = matches(readings.cells.texts, r"[-+]?\d{2,3}")
+    beside_hundreds = hundreds.any() and np.abs(readings.without[hundreds]).max() >= 100
+    return readings.two_faced & (~dotted | beside_hundreds)
+
+
+def plain_numbers(column: pa.Array) -> np.ndarray | None:
+    """The fast path: the values of a text column that no convention could read another way."""
+    try:
+        values = floats(pc.if_else(pc.is_in(column, pa.array(["", "NA"])), None, column))
+    except pa.ArrowInvalid:
+        return None
+    head = column.slice(0, 1000)
+    decimals = matches(head, r".*\..*") & ~matches(head, _THOUSANDS_OR_DECIMAL)
+    whole = not pc.any(pc.match_substring(column, ".")).as_py()
+    return values if decimals.any() or whole else None
+
+
+def _parse(texts: pa.Array, decimal: str, grouper: str) -> np.ndarray:
+    group = f"[{grouper}{_GROUPERS}]"
+    # Groups of two before the last three are the Indian style, 12,34,567.
+    whole = rf"\d+|[1-9]\d{{0,2}}(?:{group}\d{{3}})+|[1-9]\d?(?:,\d\d)+{group}\d{{3}}"
+    number = (
+        rf"[-+]?(?:(?:(?:{whole})(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:e[-+]?\d+)?|inf|infinity)"
+    )
+    valid = pc.if_else(matches(texts, number), texts, None)
+    return floats(pc.replace_substring(pc.replace_substring_regex(valid, group, ""), decimal, "."))

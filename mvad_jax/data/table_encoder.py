@@ -1,0 +1,71 @@
+"""The fitted column encoder."""
+
+import dataclasses
+from typing import Any, Self
+
+import numpy as np
+
+from mvad_jax.data.categories import CategoryEncoder
+from mvad_jax.data.cycles import DateEncoder
+from mvad_jax.data.encoder import Reasons, largest
+from mvad_jax.data.layout import Layout, TypedTable
+from mvad_jax.data.scaling import Scaling
+from mvad_jax.data.table import Name
+from mvad_jax.storable import storable
+
+
+@storable
+@dataclasses.dataclass(frozen=True)
+class TableEncoder:
+    """A table as one float32 matrix: its numbers, then its categories, then its dates."""
+
+    layout: Layout
+    scaling: Scaling
+    others: list[Any]
+    """The encoders of the category and date columns."""
+
+    @classmethod
+    def fit(cls, table: TypedTable) -> Self:
+        others = [*map(CategoryEncoder.fit, table.categories), *map(DateEncoder.fit, table.dates)]
+        return cls(table.layout, Scaling.fit(table.numbers), others)
+
+    @property
+    def left_out(self) -> dict[Name, str]:
+        return self.layout.left_out
+
+    @property
+    def edges(self) -> np.ndarray:
+        """Column `i` of `layout.used` owns the features from `edges[i]` up to `edges[i + 1]`."""
+        return np.cumsum([0, *[1] * len(self.layout.numbers), *(e.width for e in self.others)])
+
+    def read(self, data: Any) -> TypedTable:
+        return self.layout.read(data)
+
+    def encode(self, table: TypedTable) -> np.ndarray:
+        numbers = self.scaling.apply(table.numbers)
+        if not self.others:
+            return numbers
+        pairs = zip(self.others, [*table.categories, *table.dates], strict=True)
+        return np.hstack([numbers, *(e.encode(cells) for e, cells in pairs)], dtype=np.float32)
+
+    def describe(
+        self, table: TypedTable, blame: np.ndarray, expected: np.ndarray, top: int
+    ) -> Reasons:
+        edges, count = self.edges, len(self.layout.numbers)
+        column_blame = np.add.reduceat(blame, edges[:-1], axis=1)
+        chosen = largest(column_blame, top)
+        seen, usual = np.empty((2, *chosen.shape), object)
+
+        rows, places = np.nonzero(chosen < count)
+        seen[rows, places] = table.numbers[rows, chosen[rows, places]].astype(float)
+        usual[rows, places] = self.scaling.invert(expected[:, :count])[rows, chosen[rows, places]]
+        pairs = zip(self.others, [*table.categories, *table.dates], strict=True)
+        for column, (encoder, cells) in enumerate(pairs, count):
+            rows, places = np.nonzero(chosen == column)
+            if rows.size:
+                own = slice(edges[column], edges[column + 1])
+                seen[rows, places] = encoder.observed(cells.take(rows))
+                usual[rows, places] = encoder.expected(expected[rows, own], blame[rows, own])
+
+        names = np.array(self.layout.used, object)
+        return Reasons(names[chosen], seen, usual, np.take_along_axis(column_blame, chosen, 1))

@@ -1,0 +1,1 @@
+"""Fit and score: settings in; thresholds, explanations and model files out."""

@@ -1,0 +1,321 @@
+"""The contract that every detector keeps, around a method that only trains and scores."""
+
+import abc
+import dataclasses
+import importlib
+import math
+import numbers
+import os
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import jax
+import numpy as np
+from jaxtyping import Array, PyTree
+
+import mvad_jax
+from mvad_jax.data.encoder import Encoder, Features, Source
+from mvad_jax.data.inputs import fit_encoder, read_training_input
+from mvad_jax.data.layout import COLUMN_TYPES
+from mvad_jax.data.notices import listed, tell
+from mvad_jax.detectors import model_file, thresholds
+from mvad_jax.detectors.explanation import reasons_frame
+from mvad_jax.detectors.fitted import Fitted, Trained
+from mvad_jax.detectors.scoring import Context, score_parts, to_cells
+from mvad_jax.detectors.settings import (
+    COUNT,
+    FLAG,
+    UNSET,
+    Configurable,
+    mapping_to,
+    number,
+    one_of,
+    setting,
+)
+from mvad_jax.training import DivergenceError, History
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_CONTAMINATION = one_of("auto") | number("a share from 0 to 0.5", lambda v: 0 <= v <= 0.5)
+_RATE = number("a number between 0 and 1", lambda v: 0 < v < 1)
+_SEED = number("a whole number of at least 0", lambda v: v >= 0, numbers.Integral)
+_FEWEST_ROWS = 3
+_EXPLAINED_CELLS = 2**22
+
+
+class NotFittedError(ValueError, AttributeError):
+    """A detector was used before `fit`."""
+
+
+@dataclasses.dataclass(kw_only=True, eq=False, repr=False)
+class Detector(Configurable, abc.ABC):
+    """What all detectors share. Higher scores are more anomalous.
+
+    Args:
+        contamination: "auto" cuts without labels and may flag nothing. A fraction flags that
+            share of the training rows. 0 declares them clean: some are then held out, and the cut
+            keeps `false_alarm_rate`.
+        false_alarm_rate: The share of new normal rows to flag when `contamination` is 0.
+        column_types: Overrides the role of columns: "number", "category", "date" or "ignore".
+        random_state: The seed; None draws a new one for each fit.
+        progress: Whether a long fit shows a bar in a terminal or notebook.
+    """
+
+    input_kinds: ClassVar[tuple[str, ...]] = ("table",)
+
+    contamination: float | str = setting("auto", _CONTAMINATION)
+    false_alarm_rate: float = setting(0.01, _RATE)
+    column_types: Mapping[Any, str] | None = setting(
+        None, mapping_to(one_of(*COLUMN_TYPES)) | UNSET
+    )
+    random_state: int | None = setting(0, _SEED | UNSET)
+    progress: bool = setting(True, FLAG)
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn what is normal from the rows of `X`. `y` is ignored."""
+        return self._fit(self._read(X))
+
+    def fit_predict(self, X: Any, y: Any = None, **options: Any) -> np.ndarray:
+        """Fit, and return `labels_`."""
+        return self.fit(X, y, **options).labels_
+
+    @property
+    def decision_scores_(self) -> np.ndarray:
+        """The scores of the rows given to `fit`."""
+        return self._fitted.scores.copy()
+
+    @property
+    def threshold_(self) -> float:
+        """The score above which a row is flagged."""
+        return self._fitted.threshold
+
+    @property
+    def labels_(self) -> np.ndarray:
+        """1 for each flagged row given to `fit`, and 0 for the others."""
+        return (self._fitted.scores > self.threshold_).astype(int)
+
+    @property
+    def history_(self) -> History:
+        """The loss and other diagnostics, with one entry for each epoch."""
+        return self._fitted.trained.history
+
+    @property
+    def params_(self) -> PyTree:
+        """The trained parameters."""
+        return self._fitted.scorer.params
+
+    @property
+    def encoder_(self) -> Encoder:
+        """The fitted encoder."""
+        return self._fitted.encoder
+
+    @property
+    def left_out_(self) -> dict[Any, str]:
+        """The columns that are not used, each with the reason."""
+        return dict(self.encoder_.left_out)
+
+    def encode(self, X: Any) -> Features:
+        """The float32 features that `score_fn` takes. NaN marks a missing cell."""
+        return self.encoder_.encode(self.encoder_.read(X))
+
+    def decision_function(self, X: Any, **given: Any) -> np.ndarray:
+        """Each row's score."""
+        source = self.encoder_.read(X)
+        context = self._context(len(source), **given)
+        return self._fitted.scorer.scores(self.encoder_.encode(source), context)
+
+    def predict(self, X: Any, **given: Any) -> np.ndarray:
+        """1 for each anomalous row, and 0 for the others."""
+        return (self.decision_function(X, **given) > self.threshold_).astype(int)
+
+    def p_values(self, X: Any, **given: Any) -> np.ndarray:
+        """Each score's rank among the held-out rows or, with none, among the training rows."""
+        return self.p_values_of(self.decision_function(X, **given))
+
+    def p_values_of(self, scores: np.ndarray) -> np.ndarray:
+        """The p-values of scores already at hand."""
+        return thresholds.p_values(self._fitted.reference, np.asarray(scores))
+
+    def explain(self, X: Any, top: int = 3, **given: Any) -> "pd.DataFrame":
+        """The `top` reasons for each row's score: row, column, observed, expected and share.
+
+        `row` counts from 0 within `X`. Over all columns, a row's shares sum to one.
+        """
+        COUNT.check("top", top)
+        fitted, source = self._fitted, self.encoder_.read(X)
+        context = self._context(len(source), **given)
+        blocks = len(source) * sum(map(math.prod, fitted.example_shapes)) // _EXPLAINED_CELLS + 1
+        parts = []
+        for rows in np.array_split(np.arange(len(source)), blocks):
+            block = source[rows]
+            why = fitted.scorer.attribution(fitted.encoder.encode(block), _take(context, rows))
+            parts.append(fitted.encoder.describe(block, why.blame, why.expected, top))
+        return reasons_frame(parts)
+
+    def score_fn(self) -> Callable[..., Array]:
+        """The score as a pure JAX function of `encode(X)`, or of one row of it."""
+        scorer, row_rank = self._fitted.scorer, len(self._fitted.example_shapes[0])
+
+        def score(features: Features, **context: Any) -> Array:
+            if jax.tree.leaves(features)[0].ndim > row_rank:
+                return scorer(features, **context)
+            features, context = jax.tree.map(lambda leaf: leaf[None], (features, context))
+            return scorer(features, **context)[0]
+
+        return score
+
+    def set_threshold(
+        self,
+        contamination: float | str | None = None,
+        *,
+        false_alarm_rate: float | None = None,
+        calibration: Any = None,
+        **given: Any,
+    ) -> Self:
+        """Move the cut without training again.
+
+        Giving `false_alarm_rate`, or clean `calibration` rows that training did not see, implies
+        `contamination=0`. Calibration rows also become the reference for p-values.
+        """
+        fitted = self._fitted
+        if contamination is None:
+            unchanged = false_alarm_rate is None and calibration is None
+            contamination = self.contamination if unchanged else 0
+        rate = self.false_alarm_rate if false_alarm_rate is None else false_alarm_rate
+        _CONTAMINATION.check("contamination", contamination)
+        _RATE.check("false_alarm_rate", rate)
+        if calibration is not None:
+            scores = self.decision_function(calibration, **given)
+            fitted = dataclasses.replace(fitted, calibration=scores)
+        self._state = self._with_cut(fitted, contamination, rate)
+        self.contamination, self.false_alarm_rate = contamination, rate
+        return self
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the settings, encoder, weights and threshold to one file, for `mvad_jax.load`."""
+        own_code = [k for k, v in self.get_params(False).items() if not model_file.can_hold(v)]
+        # Code that only training needs is recorded by name; fitting again asks for the real thing.
+        names = {name: f"<your own {name}>" for name in own_code}
+        contents = {"detector": dataclasses.replace(self, **names), "fitted": self._fitted}  # type: ignore[arg-type]
+        try:
+            model_file.write(path, contents)
+        except model_file.NotStorableError as error:
+            culprit = f"the setting {listed(own_code)}" if own_code else type(self).__name__
+            raise ValueError(
+                f"cannot save: scoring needs your own code, from {culprit}, and {error}"
+            ) from None
+
+    @abc.abstractmethod
+    def _train(self, rng: np.random.Generator, cells: Any, **known: np.ndarray) -> Trained:
+        """Train on `Cells`, or a tuple of them for views. `known` is what `_fit` was given."""
+
+    def _read(self, X: Any) -> Source:
+        """Check the settings, and read the training input."""
+        self.check_settings()
+        return read_training_input(X, type(self).__name__, self.input_kinds, self.column_types)
+
+    def _fit_encoder(self, source: Any) -> Encoder:
+        return fit_encoder(source)
+
+    def _context(self, rows: int, **given: Any) -> Context:
+        """The keywords of a scoring call, as one array entry per row for the method."""
+        if given:
+            raise TypeError(f"{type(self).__name__} does not take {listed(given)} when scoring")
+        return {}
+
+    def _automatic_cut(self, fitted: Fitted) -> float:
+        return thresholds.automatic_cut(fitted.scores)
+
+    def _fit(
+        self, source: Source, known: Context | None = None, context: Context | None = None
+    ) -> Self:
+        """`known` is passed to `_train`, and `context` to the method when it scores these rows."""
+        if len(source) < _FEWEST_ROWS:
+            raise ValueError(f"fitting takes at least {_FEWEST_ROWS} rows, not {len(source)}")
+        rng, known = np.random.default_rng(self.random_state), known or {}
+        trained_on, held_out = self._split(rng, len(source), known)
+        encoder = self._fit_encoder(_take(source, trained_on))
+        if unasked := {n: why for n, why in encoder.left_out.items() if why != "as asked"}:
+            tell(f"columns left out: {listed(f'{name} ({why})' for name, why in unasked.items())}")
+        features = encoder.encode(source)
+        cells = to_cells(_take(features, trained_on))
+        trained = self._train(rng, cells, **_take(known, trained_on))
+        del cells
+
+        own, excess = score_parts(trained.method, trained.params, features, context or {})
+        if not np.isfinite(own).all():
+            raise DivergenceError("some scores are not finite")
+        # One unit of excess outweighs any difference that the method saw in training.
+        range_weight = float(np.ptp(_take(own, trained_on))) or 1.0
+        scores = own + range_weight * excess
+        fitted = Fitted(
+            encoder,
+            dataclasses.replace(trained, params=jax.device_get(trained.params)),
+            [leaf.shape[1:] for leaf in jax.tree.leaves(features)],
+            range_weight,
+            scores,
+            trained_on,
+            None if held_out is None else scores[held_out],
+            threshold=math.inf,
+        )
+        self._state = self._with_cut(fitted, self.contamination, self.false_alarm_rate)
+        return self
+
+    def _split(
+        self, rng: np.random.Generator, rows: int, known: Context
+    ) -> tuple[np.ndarray | None, np.ndarray | None]:
+        """The rows to train on and those to calibrate on, or None and None to train on all."""
+        if self.contamination != 0:
+            return None, None
+        candidates = rng.permutation(self._calibration_candidates(rows, known))
+        held_out = candidates[: thresholds.held_out_count(len(candidates), self.false_alarm_rate)]
+        return np.delete(np.arange(rows), held_out), held_out
+
+    def _calibration_candidates(self, rows: int, known: Context) -> np.ndarray:
+        """The rows that `contamination=0` declares clean."""
+        return np.arange(rows)
+
+    def _with_cut(self, fitted: Fitted, contamination: float | str, rate: float) -> Fitted:
+        if isinstance(contamination, str):
+            cut = self._automatic_cut(fitted)
+        elif contamination > 0:
+            cut = thresholds.share_cut(fitted.scores, contamination)
+        elif fitted.calibration is not None and len(fitted.calibration):
+            cut = thresholds.conformal_cut(fitted.calibration, rate)
+        else:
+            raise ValueError(
+                "a false-alarm rate needs clean rows that training did not see: pass them as "
+                "calibration=, or fit again with contamination=0"
+            )
+        return dataclasses.replace(fitted, threshold=cut)
+
+    @property
+    def _fitted(self) -> Fitted:
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(f"this {type(self).__name__} is not fitted yet; call fit first")
+        return self._state
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_state" in vars(self)
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import InputTags, Tags, TargetTags
+
+        inputs = InputTags(allow_nan=True, categorical=True, string=True)
+        return Tags("outlier_detector", TargetTags(required=False), input_tags=inputs)
+
+
+def load(path: str | os.PathLike[str]) -> Detector:
+    """Open a detector written by `save`."""
+    for module in set(mvad_jax.DETECTOR_MODULES.values()):
+        importlib.import_module(f"mvad_jax.{module}")  # Importing it makes its records known.
+    match model_file.read(path):
+        case {"detector": Detector() as detector, "fitted": Fitted() as fitted}:
+            detector._state = fitted
+            return detector
+    raise ValueError(f"{path} does not hold a detector")
+
+
+def _take(tree: Any, rows: np.ndarray | None) -> Any:
+    return tree if rows is None else jax.tree.map(lambda leaf: leaf[rows], tree)

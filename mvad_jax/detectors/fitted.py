@@ -1,0 +1,54 @@
+"""What a fit leaves behind. These records are the contents of a model file."""
+
+import dataclasses
+import functools
+from typing import Any
+
+import jax
+import numpy as np
+from jaxtyping import PyTree
+
+from mvad_jax.data.encoder import Encoder
+from mvad_jax.detectors.scoring import Scorer
+from mvad_jax.methods.base import Method
+from mvad_jax.storable import storable
+from mvad_jax.training import History
+
+
+@storable
+@dataclasses.dataclass(frozen=True)
+class Trained:
+    """A method's result."""
+
+    method: Method
+    params: PyTree
+    history: History = dataclasses.field(default_factory=dict)
+    details: dict[str, Any] = dataclasses.field(default_factory=dict)
+    """Whatever else the detector exposes, such as the rows that it kept."""
+
+
+@storable
+@dataclasses.dataclass(frozen=True)
+class Fitted:
+    """A method's result with all that the detector layer adds to it."""
+
+    encoder: Encoder
+    trained: Trained
+    example_shapes: list[tuple[int, ...]]
+    range_weight: float
+    scores: np.ndarray
+    """Of every row given to `fit`, held out or not."""
+    trained_on: np.ndarray | None
+    """The rows that were not held out, if any were."""
+    calibration: np.ndarray | None
+    """The scores of clean rows that training did not see."""
+    threshold: float
+
+    @functools.cached_property
+    def scorer(self) -> Scorer:
+        return Scorer(self.trained.method, jax.device_put(self.trained.params), self.range_weight)
+
+    @functools.cached_property
+    def reference(self) -> np.ndarray:
+        """The sorted scores among which p-values rank."""
+        return np.sort(self.scores if self.calibration is None else self.calibration)

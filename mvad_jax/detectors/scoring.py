@@ -1,0 +1,130 @@
+"""Running a method on encoded rows: missing cells, the out-of-range term, and fixed-size blocks."""
+
+import functools
+import math
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, PyTree
+
+from mvad_jax.data.encoder import Features
+from mvad_jax.data.scaling import KNEE, LIMIT
+from mvad_jax.methods.base import Attribution, Cells, Method
+
+Context = dict[str, Any]
+"""Arrays with one entry per row, such as a known condition, passed to a method by keyword."""
+
+_BLOCK_ROWS = (8, 256, 2048)
+_BLOCK_CELLS = 2**19
+
+
+class Scorer(NamedTuple):
+    """A trained method, and the worth in its own units of a cell that is out of range."""
+
+    method: Method
+    params: PyTree
+    range_weight: float
+
+    def __call__(self, features: Features, **context: Any) -> Float[Array, " n"]:
+        own, excess = _score_parts(self.method, self.params, (features, context))
+        return own + self.range_weight * excess
+
+    def scores(self, features: Features, context: Context) -> np.ndarray:
+        """The same scores for any number of rows, with few compilations."""
+        own, excess = score_parts(self.method, self.params, features, context)
+        return own + self.range_weight * excess
+
+    def attribution(self, features: Features, context: Context) -> Attribution:
+        """Blame that sums to one in each row, or to zero where nothing is to blame."""
+        job = functools.partial(_attribution, self.method, self.params)
+        return in_blocks(job, (features, context))
+
+
+def score_parts(
+    method: Method, params: PyTree, features: Features, context: Context
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's score under the method, and how far its cells lie out of range."""
+    job = functools.partial(_stacked_score_parts, method, params)
+    return tuple(in_blocks(job, (features, context)).T.astype(float))
+
+
+def to_cells(features: Features) -> Any:
+    """`Cells` in place of each array of features, in NumPy if it is given NumPy."""
+
+    def cells(leaf: Any) -> Cells:
+        xp = leaf.__array_namespace__()
+        observed = ~xp.isnan(leaf)
+        return Cells(xp.clip(xp.where(observed, leaf, 0), -LIMIT, LIMIT), observed)
+
+    return jax.tree.map(cells, features)
+
+
+def in_blocks(job: Callable[[PyTree], PyTree], rows: PyTree) -> PyTree:
+    """Map a jitted, row-wise `job` over a tree of arrays, in padded blocks of few sizes."""
+    leaves, structure = jax.tree.flatten(rows)
+    count, width = len(leaves[0]), sum(math.prod(leaf.shape[1:]) for leaf in leaves)
+    largest = max(_BLOCK_CELLS // max(width, 1), _BLOCK_ROWS[0])
+    size = min(next((size for size in _BLOCK_ROWS if size >= count), _BLOCK_ROWS[-1]), largest)
+
+    def run(start: int) -> PyTree:
+        block = structure.unflatten([_padded(leaf[start : start + size], size) for leaf in leaves])
+        return jax.tree.map(lambda result: np.asarray(result)[: count - start], job(block))
+
+    first = run(0)  # Alone, so that it compiles once.
+    if count <= size:
+        return first
+    # XLA gives a small network one core, but runs calls from several threads side by side.
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
+        others = list(pool.map(run, range(size, count, size)))
+    return jax.tree.map(lambda *parts: np.concatenate(parts), first, *others)
+
+
+def _padded(rows: np.ndarray, size: int) -> np.ndarray:
+    if len(rows) == size:
+        return rows
+    block = np.zeros((size, *rows.shape[1:]), rows.dtype)
+    block[: len(rows)] = rows
+    return block
+
+
+def _excess(features: Features) -> Features:
+    """Zero for any ordinary value, and growing with the logarithm of a wild one."""
+    return jax.tree.map(
+        lambda x: jnp.where(jnp.abs(x) > LIMIT, jnp.abs(x) - LIMIT, 0) / KNEE, features
+    )
+
+
+def _row_sums(tree: PyTree) -> Float[Array, " n"]:
+    return sum(leaf.sum(range(1, leaf.ndim)) for leaf in jax.tree.leaves(tree))
+
+
+def _score_parts(method: Method, params: PyTree, rows: PyTree) -> tuple[Array, Array]:
+    features, context = jax.tree.map(jnp.asarray, rows)
+    with jax.default_matmul_precision("highest"):
+        return method.score(params, to_cells(features), **context), _row_sums(_excess(features))
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _stacked_score_parts(method: Method, params: PyTree, rows: PyTree) -> Float[Array, "n 2"]:
+    return jnp.stack(_score_parts(method, params, rows), 1)
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _attribution(method: Method, params: PyTree, rows: PyTree) -> Attribution:
+    features, context = rows
+    blame, expected = method.attribute(params, to_cells(features), **context)
+    blame = jax.tree.map(lambda b, x: jnp.where(jnp.isnan(x), 0, b), blame, features)
+    excess = _excess(features)
+    # The method's own score is worth about one range_weight in a row that is out of range.
+    blame = jax.tree.map(jnp.add, _shares(blame), excess)
+    return Attribution(_shares(blame), expected)
+
+
+def _shares(blame: PyTree) -> PyTree:
+    totals = jnp.maximum(_row_sums(blame), 1e-30)
+    return jax.tree.map(lambda leaf: leaf / jnp.expand_dims(totals, range(1, leaf.ndim)), blame)

@@ -1,0 +1,65 @@
+"""From scores to a cut, and to p-values. A row is flagged when its score exceeds the cut."""
+
+import math
+
+import numpy as np
+
+from mvad_jax.data.notices import tell
+
+# Rounding can move a score by this share between calls of different sizes; no flag may follow it.
+_SLACK = 1e-5
+_CHANCE_OF_ANY_FALSE_FLAG = 0.05
+
+
+def automatic_cut(scores: np.ndarray) -> float:
+    """Extend the fall-off of ordinary scores as an exponential tail, to where no row is expected.
+
+    Only the median and upper quartile are used, so up to a quarter of the rows may be anomalous.
+    """
+    ordered = np.sort(scores)
+    median = _above(ordered[len(ordered) // 2])
+    higher = ordered[ordered > median]
+    if len(higher) <= len(ordered) // 4:  # Most rows tie, and give no fall-off to extend.
+        return float(median if len(higher) else _above(ordered[-1]))
+    halving = np.median(higher) - median
+    return float(median + halving * math.log2(len(higher) / _CHANCE_OF_ANY_FALSE_FLAG))
+
+
+def share_cut(scores: np.ndarray, share: float) -> float:
+    """The cut with `share` of the scores above it, or fewer where scores tie across it."""
+    ordered = np.sort(scores)
+    passed = len(ordered) - min(round(share * len(ordered)), len(ordered) - 1)
+    return float(max(ordered[passed - 1 : passed + 1].mean(), _above(ordered[passed - 1])))
+
+
+def conformal_cut(clean_scores: np.ndarray, false_alarm_rate: float) -> float:
+    """The cut that a new clean row exceeds with probability at most `false_alarm_rate`."""
+    count = len(clean_scores)
+    allowed = math.floor(false_alarm_rate * (count + 1) + 1e-9)
+    if not allowed:
+        tell(
+            f"false_alarm_rate={false_alarm_rate:g} takes {_rows_needed(false_alarm_rate):,} "
+            f"calibration rows; these {count:,} can promise only {1 / (count + 1):.2g}"
+        )
+    return float(_above(np.sort(clean_scores)[-max(allowed, 1)]))
+
+
+def held_out_count(rows: int, false_alarm_rate: float) -> int:
+    """A fifth of the rows: up to a third if the rate needs them, and no more than is useful."""
+    needed = _rows_needed(false_alarm_rate)
+    fewest = needed if needed <= rows // 3 else 1
+    return max(fewest, min(rows // 5, 50 * (needed + 1)))
+
+
+def p_values(ordered_reference: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """The share of reference rows, counting the row itself, that score at least as high."""
+    lower = np.searchsorted(ordered_reference, scores - _SLACK * np.abs(scores))
+    return (len(ordered_reference) - lower + 1) / (len(ordered_reference) + 1)
+
+
+def _rows_needed(false_alarm_rate: float) -> int:
+    return math.ceil(1 / false_alarm_rate - 1e-9) - 1
+
+
+def _above(score: float) -> float:
+    return score + _SLACK * abs(score) + 1e-12

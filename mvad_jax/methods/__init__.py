@@ -1,0 +1,1 @@
+"""The methods as pure functions: initial weights, losses, scores and attributions."""

@@ -1,0 +1,50 @@
+"""What a method receives and what it offers.
+
+A method is a frozen dataclass of the settings that shape its computation. Being hashable, it is
+the key under which its compiled code is kept. Weights and continuous settings are passed in.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol, TypeVar
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, PyTree
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+class Cells(NamedTuple):
+    """Finite, bounded features. A missing cell holds the typical 0, and is not `observed`."""
+
+    values: Any
+    observed: Any
+
+
+class Attribution(NamedTuple):
+    """For each feature, its non-negative part in the row's score, and the value expected of it."""
+
+    blame: PyTree
+    expected: PyTree
+
+
+class Method(Protocol):
+    """The scoring side of a method. `cells` is a batch: `Cells`, or a tuple of them for views."""
+
+    def score(self, params: PyTree, cells: Any, /) -> Float[Array, " n"]:
+        """Each row's score, higher if more anomalous, whatever the other rows are."""
+
+    def attribute(self, params: PyTree, cells: Any, /) -> Attribution:
+        """Why each row scores as it does."""
+
+
+def once(factory: Function) -> Function:
+    """Give equal arguments the very same result, so that an equal method's step compiles once."""
+    return functools.lru_cache(maxsize=64)(factory)  # type: ignore[return-value]
+
+
+def attribute_by_gradient(score: Callable[[Cells], Array], cells: Cells) -> Attribution:
+    """For methods with no reconstruction: blame what would lower the score by becoming typical."""
+    slope = jax.grad(lambda values: score(cells._replace(values=values)).sum())(cells.values)
+    return Attribution(jnp.maximum(slope * cells.values, 0), jnp.zeros_like(cells.values))

@@ -1,0 +1,68 @@
+"""Collaborative autoencoders: several see one batch and share one aggregated loss."""
+
+import dataclasses
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from jaxtyping import Array, Float, Key, PyTree, Scalar
+
+from mvad_jax.methods.base import Attribution, Cells, once
+from mvad_jax.networks import Autoencoder, initialize, noise
+from mvad_jax.storable import storable
+from mvad_jax.training import Hyper, TrainStep, aggregated, make_train_step
+
+
+@storable
+@dataclasses.dataclass(frozen=True)
+class CollaborativeAutoencoders:
+    """Parameters have a first axis over the members."""
+
+    hidden: tuple[int, ...]
+
+    @property
+    def network(self) -> Autoencoder:
+        return Autoencoder(self.hidden)
+
+    def init(self, rng: np.random.Generator, features: int, members: int) -> PyTree:
+        return initialize(rng, self.network, np.zeros(features, np.float32), members=members)
+
+    @once
+    def train_step(self, aggregate: Callable[..., Scalar]) -> TrainStep:
+        """Needs the hyper values learning_rate, dropout, jitter, loss_floor and perhaps t."""
+        return make_train_step(aggregated(self.example_loss, aggregate), optax.adam)
+
+    def example_loss(self, params: PyTree, key: Key[Array, ""], row: Cells, hyper: Hyper) -> Scalar:
+        """The members' error in restoring a row from a damaged copy, which they cannot echo."""
+        dice = noise.uniform(key, row.values.shape)
+        # Where a cell is kept its die is still uniform, so it can serve again for the jitter.
+        centred = (2 * dice - 1 - hyper["dropout"]) / (1 - hyper["dropout"])
+        jittered = row.values + centred * 3**0.5 * hyper["jitter"]
+        damaged = jnp.where(dice > hyper["dropout"], jittered, 0)
+        return self._error(self.reconstruct(params, damaged), row) + hyper["loss_floor"]
+
+    def reconstruct(self, params: PyTree, x: Float[Array, "... d"]) -> Float[Array, "k ... d"]:
+        """Each member's reconstruction."""
+        return jax.vmap(self.network.apply, (0, None))(params, x)  # type: ignore[return-value]
+
+    def score(self, params: PyTree, cells: Cells) -> Float[Array, " n"]:
+        return self._error(self.reconstruct(params, cells.values), cells)
+
+    def attribute(self, params: PyTree, cells: Cells) -> Attribution:
+        blame = _squared_errors(self.reconstruct(params, cells.values), cells).mean(0)
+        # An odd cell drags its own reconstruction along, so ask what the others make of it.
+        culprits = blame >= blame.max(-1, keepdims=True) / 2
+        expected = self.reconstruct(params, jnp.where(culprits, 0, cells.values)).mean(0)
+        return Attribution(blame, expected)
+
+    @staticmethod
+    def _error(reconstructions: Float[Array, "k ... d"], cells: Cells) -> Float[Array, "..."]:
+        """The mean over members and observed cells, so that neither count sets the scale."""
+        total = _squared_errors(reconstructions, cells).sum(-1).mean(0)
+        return total / jnp.maximum(cells.observed.sum(-1, dtype=jnp.float32), 1)
+
+
+def _squared_errors(reconstructions: Float[Array, "k ... d"], cells: Cells) -> Array:
+    return jnp.where(cells.observed[None], reconstructions - cells.values[None], 0) ** 2

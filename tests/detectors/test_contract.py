@@ -1,0 +1,243 @@
+"""The promises that every detector keeps."""
+
+import functools
+import random
+from typing import NamedTuple
+
+import jax
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
+from sklearn.metrics import roc_auc_score
+
+import mvad_jax as mv
+from tests import samples
+from tests.detectors.cases import CASES, Case
+
+assert_same = functools.partial(assert_allclose, rtol=1e-4, atol=1e-5)
+
+
+class Fit(NamedTuple):
+    case: Case
+    detector: mv.Detector
+    data: object
+    truth: np.ndarray
+
+    def rows(self, chosen):
+        return getattr(self.data, "iloc", self.data)[chosen]
+
+
+@functools.cache
+def fit_of(name, kind):
+    (case,) = (case for case in CASES if case.name == name)
+    data, truth = (samples.stripes if kind == "images" else samples.plane)(400, 12)
+    data = data if kind == "images" else pd.DataFrame(data, columns=samples.COLUMNS)
+    return Fit(case, case.fit(data), data, truth)
+
+
+def each(kinds):
+    """One detector's tests go to one worker, so that they share its compiled code."""
+    return [
+        pytest.param(
+            (case, kind), id=f"{case.name}-{kind}", marks=pytest.mark.xdist_group(case.name)
+        )
+        for case in CASES
+        for kind in kinds
+        if kind == "table" or kind in case.kinds
+    ]
+
+
+@pytest.fixture(params=each(["table", "images"]))
+def fit(request):
+    case, kind = request.param
+    return fit_of(case.name, kind)
+
+
+@pytest.fixture(params=each(["table"]))
+def case(request):
+    return request.param[0]
+
+
+@pytest.fixture
+def on_frame(case):
+    return fit_of(case.name, "table").detector
+
+
+def test_every_detector_is_listed():
+    assert {case.name for case in CASES} == set(mv.DETECTOR_MODULES)
+
+
+def test_distance_from_the_mean_fails_on_the_sample():
+    x, truth = samples.plane(400, 12)
+    assert roc_auc_score(truth, np.square(x - x.mean(0)).sum(1)) < 0.55
+
+
+def test_learns(fit):
+    scores = fit.detector.decision_scores_
+    assert roc_auc_score(fit.truth, scores) >= fit.case.least_auroc
+    assert len(np.unique(scores)) > 0.9 * len(scores)
+
+
+def test_a_score_depends_on_its_row_alone(fit):
+    scores = fit.detector.decision_scores_
+    order = np.random.default_rng(0).permutation(len(scores))
+    assert_same(fit.detector.decision_function(fit.data), scores)
+    for rows in (order, order[:1], np.r_[order[:3], order[:3]]):
+        assert_same(fit.detector.decision_function(fit.rows(rows)), scores[rows])
+    assert_array_equal(fit.detector.predict(fit.data), fit.detector.labels_)
+
+
+def test_one_seed_gives_one_result_with_no_new_compiling_or_global_effect(fit, compilations):
+    def global_state():
+        return random.getstate(), str(np.random.get_state()), dict(jax.config.values)  # noqa: NPY002
+
+    for rows in (slice(1), slice(100)):
+        fit.detector.decision_function(fit.rows(rows))
+    before = global_state()
+    compilations.clear()
+    again = fit.case.fit(fit.data)
+    for count in (2, 7, 90, 130, 399):
+        again.decision_function(fit.rows(slice(count)))
+    assert not compilations
+    assert_array_equal(again.decision_scores_, fit.detector.decision_scores_)
+    assert global_state() == before
+
+
+def test_columns_are_matched_by_name(on_frame):
+    new = samples.frame(5, seed=1)
+    scores = on_frame.decision_function(new)
+    shuffled = new[new.columns[::-1]].assign(extra="x").rename(columns={"c": " C"})
+    for form in (shuffled, pl.from_pandas(shuffled), pa.table(shuffled), new.to_numpy()):
+        assert_same(on_frame.decision_function(form), scores)
+    with pytest.raises(ValueError, match="missing column 'c'"):
+        on_frame.decision_function(new.drop(columns="c"))
+    with pytest.raises(ValueError, match=r"expected 8 columns.*got 7"):
+        on_frame.decision_function(new.to_numpy()[:, :7])
+
+
+def damaged(x):
+    x[::7, 0], x[3], x[5, 1], x[6, 2], x[8, 3] = np.nan, np.nan, np.inf, -np.inf, 1e30
+    return x
+
+
+AWKWARD = {
+    "gaps and infinities": damaged,
+    "constant, empty and repeated columns": lambda x: np.c_[
+        x[:, :5], x[:, 0], x[:, 0] * 0, x[:, 0] * np.nan
+    ],
+    "identical rows": lambda x: x[[0] * len(x)],
+    "one column": lambda x: x[:, :1],
+    "ten rows": lambda x: x[:10],
+}
+
+
+@pytest.mark.parametrize("trouble", AWKWARD)
+def test_scores_are_finite(case, trouble):
+    x = AWKWARD[trouble](samples.plane()[0])
+    detector = case.fit(x)
+    assert np.isfinite(detector.decision_scores_).all()
+    assert np.isfinite(detector.threshold_)
+    assert np.isfinite(detector.decision_function(x + 1)).all()
+    assert trouble != "identical rows" or not detector.labels_.any()
+
+
+def test_a_huge_cell_ranks_first_and_leaves_the_others_ranked(case):
+    x, truth = samples.plane(400, 12)
+    x[0, 2] = 1e30
+    detector = case.fit(x)
+    assert detector.decision_scores_.argmax() == 0
+    assert detector.labels_[0] == 1
+    assert roc_auc_score(truth[1:], detector.decision_scores_[1:]) >= case.least_auroc
+    (reason,) = detector.explain(x[:1], top=1).to_dict("records")
+    assert str(reason["column"]).endswith("2")
+    assert reason["observed"] == 1e30
+    assert abs(reason["expected"]) < 20
+
+
+def test_large_values_keep_their_differences(case):
+    x, truth = samples.plane(400, 12)
+    assert roc_auc_score(truth, case.fit(1.7e9 + 10 * x).decision_scores_) >= case.least_auroc
+
+
+def test_mixed_columns(case):
+    with pytest.warns(
+        mv.DataWarning, match=r"line \(row number\).*reference \(identifier\).*free text"
+    ):
+        detector = case.fit(samples.orders(), contamination=0.05)
+    later = samples.orders(first=50_000)
+    assert detector.predict(later).mean() < 0.15
+    unseen = detector.decision_function(later.assign(city="Quito"))
+    assert np.median(unseen) > np.median(detector.decision_function(later))
+    assert_same(
+        detector.decision_function(later.iloc[3].to_dict()), detector.decision_function(later)[3:4]
+    )
+
+
+def test_zero_rows_give_empty_results(fit):
+    nothing = fit.rows(slice(0))
+    for result in (fit.detector.decision_function, fit.detector.predict, fit.detector.p_values):
+        assert result(nothing).shape == (0,)
+    assert len(fit.detector.explain(nothing)) == 0
+
+
+def test_explanations(fit):
+    reasons = fit.detector.explain(fit.rows(slice(-4, None)), top=2)
+    assert {"row", "column", "observed", "expected", "share"} <= set(reasons.columns)
+    assert reasons["row"].tolist() == [0, 0, 1, 1, 2, 2, 3, 3]
+    shares = reasons["share"].to_numpy().reshape(4, 2)
+    assert (shares[:, 0] >= shares[:, 1]).all()
+    assert (shares[:, 0] > 0).all()
+    assert (shares.sum(1) <= 1 + 1e-5).all()
+
+
+def test_score_fn_is_pure_jax(fit):
+    score, features = fit.detector.score_fn(), fit.detector.encode(fit.rows(slice(-5, None)))
+    scores, slopes = jax.jit(jax.vmap(jax.value_and_grad(score)))(features)
+    assert_same(scores, fit.detector.decision_scores_[-5:])
+    assert_same(jax.jit(score)(features), scores)
+    assert all(np.isfinite(leaf).all() and leaf.any() for leaf in jax.tree.leaves(slopes))
+
+
+def test_a_fraction_flags_that_share(case):
+    detector = case.fit(samples.frame(), contamination=0.1)
+    assert detector.labels_.sum() == 40
+    assert detector.set_threshold(0.025).labels_.sum() == 10
+    assert detector.p_values(samples.frame()).min() == pytest.approx(2 / 401)
+    with pytest.raises(ValueError, match="calibration="):
+        detector.set_threshold(0)
+
+
+def test_clean_training_keeps_the_false_alarm_rate(case):
+    detector = case.fit(samples.frame(), contamination=0, false_alarm_rate=0.1)
+    assert 0.02 < detector.predict(samples.frame(2000, seed=1)).mean() < 0.2
+
+
+def test_a_saved_model_scores_alike(fit, tmp_path):
+    fit.detector.save(tmp_path / "model.mvad")
+    loaded = mv.load(tmp_path / "model.mvad")
+    assert repr(loaded) == repr(fit.detector)
+    assert loaded.threshold_ == fit.detector.threshold_
+    assert_array_equal(loaded.decision_function(fit.data), fit.detector.decision_function(fit.data))
+    assert_array_equal(loaded.p_values(fit.data), fit.detector.p_values(fit.data))
+
+
+def test_misuse_is_an_error_that_says_so(case):
+    with pytest.raises(mv.NotFittedError, match="call fit first"):
+        case.build().decision_function(samples.frame())
+    with pytest.raises(ValueError, match=r"contamination must be 'auto' or a share.*not 2"):
+        case.fit(samples.frame(), contamination=2)
+    if "learning_rate" in case.build().get_params():
+        with pytest.raises(mv.DivergenceError, match="Lower learning_rate"):
+            case.fit(samples.frame(), learning_rate=1e25)
+
+
+def test_settings_follow_scikit_learn(case):
+    detector = case.build(random_state=3)
+    assert clone(detector).set_params(contamination=0.2).get_params()["random_state"] == 3
+    assert detector.contamination != 0.2
+    with pytest.raises(ValueError, match="no setting 'colour'"):
+        detector.set_params(colour=1)
