@@ -1,0 +1,1 @@
+"""Multi-view detection: two models, and the scoring and diagnosis that they share."""

@@ -1,0 +1,73 @@
+"""Measurements of different views on one scale, whichever of them a row has."""
+
+from statistics import NormalDist
+from typing import NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float, Scalar
+
+from mvad_jax.storable import storable
+
+TYPICAL_LIMIT = 2.5
+_FEWEST_ROWS = 5
+_SMALLEST_SPREAD = 1e-3
+_QUARTILE = NormalDist().inv_cdf(0.75)
+
+Entries = Float[Array | np.ndarray, "..."]
+Known = Bool[Array | np.ndarray, "..."]
+
+
+@storable
+class ViewCalibration(NamedTuple):
+    """How the entries of one part of the score behave on typical training rows."""
+
+    median: Entries
+    spread: Entries
+    correlation: Float[Array | np.ndarray, "entries entries"]
+
+    usable: Known
+    """False for an entry that training hardly saw, such as two views that never meet."""
+
+
+def fit_calibration(values: Entries, known: Known) -> ViewCalibration:
+    """Fit on rows of entries, of which only the `known` ones count."""
+    shape = values.shape[1:]
+    values, known = values.reshape(len(values), -1), known.reshape(len(known), -1)
+    usable = known.sum(0) >= min(_FEWEST_ROWS, len(known))
+    known = known & usable
+    columns = [v[k] if k.any() else v[:1] for v, k in zip(values.T, known.T, strict=True)]
+    median, spread = np.array([_location_and_spread(column) for column in columns], np.float32).T
+    z = np.where(known, (values - median) / spread, 0)
+    typical = z.sum(1) <= TYPICAL_LIMIT * known.sum(1)
+    z = z[typical].clip(-2 * TYPICAL_LIMIT, 2 * TYPICAL_LIMIT)
+    # Correlations alone: each entry already has its robust scale.
+    z /= np.maximum(np.linalg.norm(z, axis=0), 1e-6)
+    correlation = z.T @ z
+    np.fill_diagonal(correlation, 1)
+    return ViewCalibration(
+        median.reshape(shape),
+        spread.reshape(shape),
+        correlation.astype(np.float32),
+        usable.reshape(shape),
+    )
+
+
+def standardized(calibration: ViewCalibration, values: Entries, known: Known) -> Entries:
+    """One row's entries in robust standard deviations; zero where unknown."""
+    z = (values - calibration.median) / calibration.spread
+    return jnp.where(known & calibration.usable, z, 0.0)
+
+
+def pooled(calibration: ViewCalibration, z: Entries, known: Known) -> Scalar:
+    """The sum of standardised entries over its own standard deviation, so that gaps are neutral."""
+    used = (known & calibration.usable).astype(z.dtype).ravel()
+    variance = jnp.sum(calibration.correlation * used[:, None] * used[None, :])
+    return jnp.sum(z) / jnp.sqrt(jnp.maximum(variance, 1.0))
+
+
+def _location_and_spread(values: Float[np.ndarray, " n"]) -> tuple[float, float]:
+    median = np.median(values)
+    half, most = np.quantile(np.abs(values - median), [0.5, 0.75])
+    # Where many rows tie, the median deviation is zero and a wider quantile stands in.
+    return median, max(half / _QUARTILE, most / 2, _SMALLEST_SPREAD)

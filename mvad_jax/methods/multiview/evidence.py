@@ -1,0 +1,109 @@
+"""What a trained model measures on one row."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float, PyTree, Scalar
+
+from mvad_jax.losses.multiview import code_distances
+from mvad_jax.methods.base import Cells
+from mvad_jax.methods.multiview.stacked import Row, ViewModel, stack_views
+from mvad_jax.methods.multiview.summary import Columns, ViewSummary, restore
+from mvad_jax.storable import storable
+from mvad_jax.training import Hyper
+
+NEIGHBORS = 3
+_SAME_ROW = 1e-3
+
+
+@storable
+class TrainedViews(NamedTuple):
+    """A trained model with all that it needs to measure a row."""
+
+    summaries: tuple[ViewSummary, ...]
+    params: PyTree
+    hyper: Hyper
+    residual_scales: tuple[Columns, ...]
+    reference: Float[Array, "rows features"]
+    """The flattened features of some typical training rows."""
+
+
+class Evidence(NamedTuple):
+    """One row's measurements. Entries about a view that it lacks mean nothing."""
+
+    present: Bool[Array, " views"]
+    parts: dict[str, Array]
+    features: Row
+    """With each missing view decoded from the others."""
+    residuals: tuple[Columns, ...]
+    """Each view's absolute difference from its own reconstruction."""
+    expected: tuple[Columns, ...]
+    """Each view as the others predict it, or as it reconstructs itself where it is alone."""
+    prediction_errors: tuple[Columns, ...]
+
+
+def gather_evidence(model: ViewModel, trained: TrainedViews, views: Sequence[Cells]) -> Evidence:
+    """Measure one row, given as the encoded columns of each view."""
+    present = jnp.stack([view.observed.any() for view in views])
+    features = stack_views(trained.summaries, [view.values for view in views])
+    codes, losses, decoded = model.compare(trained.params, features, trained.hyper)
+    itself = jnp.eye(len(views), dtype=bool)
+    others = present[None, :] & ~itself
+    own = jnp.sum(decoded * itself[:, :, None], axis=1)
+    predicted = jnp.sum(decoded * others[:, :, None], axis=1)
+    partners = others.sum(1, keepdims=True)
+    predicted = jnp.where(partners > 0, predicted / jnp.maximum(partners, 1), own)
+    features = jnp.where(present[:, None], features, predicted)
+
+    def columns(rows: Row) -> tuple[Columns, ...]:
+        return tuple(restore(summary, rows[v]) for v, summary in enumerate(trained.summaries))
+
+    expected = columns(predicted)
+    residuals = tuple(map(_difference, views, columns(own)))
+    scaled = [
+        jnp.sum(residual / scale) / jnp.maximum(view.observed.sum(), 1)
+        for residual, scale, view in zip(residuals, trained.residual_scales, views, strict=True)
+    ]
+    parts = {
+        "reconstruction": jnp.stack(scaled),
+        "isolation": _isolation(features.ravel(), trained.reference)[None],
+        # Less the view's own loss, which is high for a view that is merely hard to decode.
+        "cross": losses - jnp.diagonal(losses)[:, None],
+        "alignment": code_distances(codes),
+        "losses": losses,
+    }
+    errors = tuple(map(_difference, views, expected))
+    return Evidence(present, parts, features, residuals, expected, errors)
+
+
+def known_entries(present: Bool[Array | np.ndarray, "... views"]) -> dict[str, Array]:
+    """Which entries of each part can be measured on rows with these views."""
+    both = present[..., :, None] & present[..., None, :]
+    pairs = both & ~np.eye(present.shape[-1], dtype=bool).reshape(
+        (1,) * (both.ndim - 2) + both.shape[-2:]
+    )
+    return {
+        "reconstruction": present,
+        "isolation": present.any(-1, keepdims=True),
+        "cross": pairs,
+        "alignment": pairs,
+        "losses": both,
+    }
+
+
+def _difference(view: Cells, columns: Columns) -> Columns:
+    return jnp.where(view.observed, jnp.abs(view.values - columns), 0.0)
+
+
+def _isolation(row: Float[Array, " features"], reference: Float[Array, "rows features"]) -> Scalar:
+    """The mean distance to the nearest reference rows, not counting one exact match."""
+    closeness = jnp.dot(reference, row, precision="highest") - jnp.sum(reference**2, axis=1) / 2
+    nearest = reference[jax.lax.top_k(closeness, NEIGHBORS + 1)[1]]
+    distances = jnp.sqrt(jnp.sum(jnp.square(nearest - row[None]), axis=1) + 1e-12)
+    closest = jnp.min(distances)
+    return (
+        jnp.sum(distances) - jnp.where(closest < _SAME_ROW, closest, distances.max())
+    ) / NEIGHBORS

@@ -1,0 +1,144 @@
+"""From a row's evidence to its score, its likely kind, and the view to blame."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, Int, Scalar
+
+from mvad_jax.losses.multiview import cross_reconstruction
+from mvad_jax.methods.base import Attribution, Cells
+from mvad_jax.methods.multiview.calibration import ViewCalibration, pooled, standardized
+from mvad_jax.methods.multiview.evidence import (
+    Evidence,
+    TrainedViews,
+    gather_evidence,
+    known_entries,
+)
+from mvad_jax.methods.multiview.stacked import ViewModel
+from mvad_jax.storable import storable
+
+PARTS = ("reconstruction", "isolation", "cross", "alignment")
+OUTLIER_KINDS = ("attribute", "class", "both")
+
+_PAIRWISE = ("cross", "alignment")
+# Normal rows have a long tail of disagreement, so beyond this many deviations it counts by its log.
+_DISAGREEMENT_KNEE = 2.0
+# In robust deviations: where a view is odd on its own, and where views disagree.
+_ODD = 3.0
+_DISAGREE = 2.0
+
+
+@storable
+class CalibratedViews(NamedTuple):
+    """The parameters of `MultiViewScorer`."""
+
+    trained: TrainedViews
+    calibrations: dict[str, ViewCalibration]
+    weights: dict[str, Scalar]
+
+
+class Diagnosis(NamedTuple):
+    """What is wrong with a row."""
+
+    parts: dict[str, Scalar]
+    """They sum to the score."""
+    kind: Int[Array, ""]
+    """An index into `OUTLIER_KINDS`."""
+    view_shares: Float[Array, " views"]
+    """They sum to one, or to zero in a row with no view."""
+
+
+@storable
+@dataclasses.dataclass(frozen=True)
+class MultiViewScorer:
+    """Scores rows with a trained CGAE or MultiVAE."""
+
+    model: ViewModel
+    calibrated: bool
+    """Whether parts count by how far they exceed typical rows, or are the model's plain losses."""
+
+    def score(self, params: CalibratedViews, cells: tuple[Cells, ...]) -> Float[Array, " n"]:
+        return sum(self.diagnose(params, cells).parts.values())  # type: ignore[return-value]
+
+    def diagnose(self, params: CalibratedViews, cells: tuple[Cells, ...]) -> Diagnosis:
+        """Each row's diagnosis."""
+        return self._each_row(self._diagnosis, params, cells)
+
+    def attribute(self, params: CalibratedViews, cells: tuple[Cells, ...]) -> Attribution:
+        return self._each_row(self._attribution, params, cells)
+
+    def _each_row(self, job: Callable, params: CalibratedViews, cells: tuple[Cells, ...]) -> Any:
+        def one(row: tuple[Cells, ...]) -> Any:
+            return job(params, gather_evidence(self.model, params.trained, row))
+
+        return jax.vmap(one)(cells)
+
+    def _diagnosis(self, params: CalibratedViews, evidence: Evidence) -> Diagnosis:
+        present, known = evidence.present, known_entries(evidence.present)
+        z, levels = {}, {}
+        for name in PARTS:
+            z[name] = standardized(params.calibrations[name], evidence.parts[name], known[name])
+            levels[name] = pooled(params.calibrations[name], z[name], known[name])
+        sizes = _surprises(levels) if self.calibrated else _losses(params, evidence)
+        parts = {name: params.weights[name] * sizes[name] for name in PARTS}
+
+        pairs = sum(jnp.sign(params.weights[name]) * z[name] for name in _PAIRWISE)
+        disagreements = jnp.sum(pairs + pairs.T, axis=1)
+        blame = parts["reconstruction"] * _shares(z["reconstruction"], present)
+        blame += (parts["cross"] + parts["alignment"]) * _shares(disagreements, present)
+        disagreement = jnp.maximum(levels["cross"], levels["alignment"])
+        kind = _kind(z["reconstruction"], disagreement, present)
+        return Diagnosis(parts, kind, _normalized(blame + 1e-6 * present))
+
+    def _attribution(self, params: CalibratedViews, evidence: Evidence) -> Attribution:
+        shares = self._diagnosis(params, evidence).view_shares
+        blame = tuple(
+            shares[v] * _normalized(jnp.square(errors))
+            for v, errors in enumerate(evidence.prediction_errors)
+        )
+        return Attribution(blame, evidence.expected)
+
+
+def _surprises(levels: dict[str, Scalar]) -> dict[str, Scalar]:
+    """Near zero for a part that is typical, so that it cannot hide one that is not."""
+    knee = _DISAGREEMENT_KNEE
+    return {
+        name: jax.nn.softplus(knee * jnp.arcsinh(z / knee) if name in _PAIRWISE else z - 1)
+        for name, z in levels.items()
+    }
+
+
+def _losses(params: CalibratedViews, evidence: Evidence) -> dict[str, Scalar]:
+    """The model's loss terms, in which an entry that needs a missing view takes its median."""
+    known, views = known_entries(evidence.present), len(evidence.present)
+    losses, distances = (
+        jnp.where(known[name], evidence.parts[name], params.calibrations[name].median)
+        for name in ("losses", "alignment")
+    )
+    return {
+        "reconstruction": jnp.trace(losses),
+        "isolation": evidence.parts["isolation"][0],
+        "cross": cross_reconstruction(losses) / (views - 1),
+        "alignment": cross_reconstruction(distances) / (2 * (views - 1)),
+    }
+
+
+def _kind(
+    oddness: Float[Array, " views"], disagreement: Scalar, present: Bool[Array, " views"]
+) -> Int[Array, ""]:
+    """Both, if views disagree and some but not all are odd; otherwise whichever stands out more."""
+    odd = jnp.sum(oddness > _ODD)
+    mixed = (odd > 0) & (odd < jnp.sum(present)) & (disagreement > _DISAGREE)
+    by_class = (odd == 0) & (jnp.sum(present) > 1) & (disagreement > jnp.max(oddness))
+    return jnp.where(mixed, 2, jnp.where(by_class, 1, 0))
+
+
+def _shares(z: Float[Array, " views"], present: Bool[Array, " views"]) -> Float[Array, " views"]:
+    return _normalized(jnp.square(jnp.maximum(z, 0.0) + 1e-3) * present)
+
+
+def _normalized(weights: Float[Array, " n"]) -> Float[Array, " n"]:
+    return weights / jnp.maximum(jnp.sum(weights), 1e-30)
