@@ -30,6 +30,10 @@ class Encoder(Protocol):
     """A fitted map from one kind of input to features."""
 
     @property
+    def used(self) -> list[Any]:
+        """The columns that become features."""
+
+    @property
     def left_out(self) -> dict[Any, str]:
         """The columns that are not used, each with the reason."""
 

@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mvad_jax.data.readings import Readings
-from mvad_jax.data.text import Distinct, floats, matches
+from mvad_jax.data.text import Distinct, floats, matches, plain_floats
 
 _ORNAMENTS = r"^([-+(]?)\s*\p{Sc}\pZ*|\pZ*[\p{Sc}%]$"
 _GROUPERS = "\\pZ'\N{RIGHT SINGLE QUOTATION MARK}"
@@ -29,9 +29,7 @@ def doubtful_numbers(readings: Readings) -> np.ndarray:
 
 def plain_numbers(column: pa.Array) -> np.ndarray | None:
     """The fast path: the values of a text column that no convention could read another way."""
-    try:
-        values = floats(pc.if_else(pc.is_in(column, pa.array(["", "NA"])), None, column))
-    except pa.ArrowInvalid:
+    if (values := plain_floats(column)) is None:
         return None
     head = column.slice(0, 1000)
     decimals = matches(head, r".*\..*") & ~matches(head, _THOUSANDS_OR_DECIMAL)

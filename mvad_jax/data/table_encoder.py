@@ -13,6 +13,8 @@ from mvad_jax.data.scaling import Scaling
 from mvad_jax.data.table import Name
 from mvad_jax.storable import storable
 
+_SAMPLE_ROWS = 1000
+
 
 @storable
 @dataclasses.dataclass(frozen=True)
@@ -23,11 +25,20 @@ class TableEncoder:
     scaling: Scaling
     others: list[Any]
     """The encoders of the category and date columns."""
+    whole: np.ndarray
+    unsigned: np.ndarray
+    """Which number columns hold no fractions, and no negatives; so should what is expected."""
 
     @classmethod
     def fit(cls, table: TypedTable) -> Self:
         others = [*map(CategoryEncoder.fit, table.categories), *map(DateEncoder.fit, table.dates)]
-        return cls(table.layout, Scaling.fit(table.numbers), others)
+        sample = table.numbers[:: len(table) // _SAMPLE_ROWS + 1].astype(float)
+        whole, unsigned = ~(sample > np.floor(sample)).any(0), ~(sample < 0).any(0)
+        return cls(table.layout, Scaling.fit(table.numbers), others, whole, unsigned)
+
+    @property
+    def used(self) -> list[Name]:
+        return self.layout.used
 
     @property
     def left_out(self) -> dict[Name, str]:
@@ -58,7 +69,7 @@ class TableEncoder:
 
         rows, places = np.nonzero(chosen < count)
         seen[rows, places] = table.numbers[rows, chosen[rows, places]].astype(float)
-        usual[rows, places] = self.scaling.invert(expected[:, :count])[rows, chosen[rows, places]]
+        usual[rows, places] = self._numbers(expected[:, :count])[rows, chosen[rows, places]]
         pairs = zip(self.others, [*table.categories, *table.dates], strict=True)
         for column, (encoder, cells) in enumerate(pairs, count):
             rows, places = np.nonzero(chosen == column)
@@ -69,3 +80,8 @@ class TableEncoder:
 
         names = np.array(self.layout.used, object)
         return Reasons(names[chosen], seen, usual, np.take_along_axis(column_blame, chosen, 1))
+
+    def _numbers(self, features: np.ndarray) -> np.ndarray:
+        numbers = self.scaling.invert(features)
+        numbers = np.where(self.unsigned, numbers.clip(0), numbers)
+        return np.where(self.whole, numbers.round() + 0.0, numbers)  # Adding 0.0 clears a -0.0.

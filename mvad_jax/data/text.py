@@ -77,3 +77,13 @@ def flags(mask: pa.Array) -> np.ndarray:
 def floats(column: pa.Array) -> np.ndarray:
     """An Arrow column as float64, with null as NaN."""
     return column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+
+
+def plain_floats(texts: pa.Array) -> np.ndarray | None:
+    """Texts as numbers if a program would write them all so, and otherwise None."""
+    for cells in (texts.slice(0, 100), texts):  # A failing cast is slow, so try a few first.
+        try:
+            values = floats(pc.if_else(pc.is_in(cells, pa.array(["", "NA"])), None, cells))
+        except pa.ArrowInvalid:
+            return None
+    return values

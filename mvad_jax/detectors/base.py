@@ -76,6 +76,10 @@ class Detector(Configurable, abc.ABC):
         """Learn what is normal from the rows of `X`. `y` is ignored."""
         return self._fit(self._read(X))
 
+    def read(self, X: Any) -> Source:
+        """`X` checked and typed as for training. Passing it on in place of `X` saves that work."""
+        return self._read(X)
+
     def fit_predict(self, X: Any, y: Any = None, **options: Any) -> np.ndarray:
         """Fit, and return `labels_`."""
         return self.fit(X, y, **options).labels_
@@ -228,9 +232,13 @@ class Detector(Configurable, abc.ABC):
         return thresholds.automatic_cut(fitted.scores)
 
     def _fit(
-        self, source: Source, known: Context | None = None, context: Context | None = None
+        self,
+        source: Source,
+        known: Context | None = None,
+        context: Context | None = None,
+        train: Callable[..., Trained] | None = None,
     ) -> Self:
-        """`known` is passed to `_train`, and `context` to the method when it scores these rows."""
+        """`known` goes to `train`, by default `_train`, and `context` to the scoring."""
         if len(source) < _FEWEST_ROWS:
             raise ValueError(f"fitting takes at least {_FEWEST_ROWS} rows, not {len(source)}")
         rng, known = np.random.default_rng(self.random_state), known or {}
@@ -240,7 +248,7 @@ class Detector(Configurable, abc.ABC):
             tell(f"columns left out: {listed(f'{name} ({why})' for name, why in unasked.items())}")
         features = encoder.encode(source)
         cells = to_cells(_take(features, trained_on))
-        trained = self._train(rng, cells, **_take(known, trained_on))
+        trained = (train or self._train)(rng, cells, **_take(known, trained_on))
         del cells
 
         own, excess = score_parts(trained.method, trained.params, features, context or {})

@@ -92,7 +92,7 @@ def _padded(rows: np.ndarray, size: int) -> np.ndarray:
     return block
 
 
-def _excess(features: Features) -> Features:
+def out_of_range(features: Features) -> Features:
     """Zero for any ordinary value, and growing with the logarithm of a wild one."""
     return jax.tree.map(
         lambda x: jnp.where(jnp.abs(x) > LIMIT, jnp.abs(x) - LIMIT, 0) / KNEE, features
@@ -106,7 +106,9 @@ def _row_sums(tree: PyTree) -> Float[Array, " n"]:
 def _score_parts(method: Method, params: PyTree, rows: PyTree) -> tuple[Array, Array]:
     features, context = jax.tree.map(jnp.asarray, rows)
     with jax.default_matmul_precision("highest"):
-        return method.score(params, to_cells(features), **context), _row_sums(_excess(features))
+        return method.score(params, to_cells(features), **context), _row_sums(
+            out_of_range(features)
+        )
 
 
 @functools.partial(jax.jit, static_argnums=0)
@@ -119,7 +121,7 @@ def _attribution(method: Method, params: PyTree, rows: PyTree) -> Attribution:
     features, context = rows
     blame, expected = method.attribute(params, to_cells(features), **context)
     blame = jax.tree.map(lambda b, x: jnp.where(jnp.isnan(x), 0, b), blame, features)
-    excess = _excess(features)
+    excess = out_of_range(features)
     # The method's own score is worth about one range_weight in a row that is out of range.
     blame = jax.tree.map(jnp.add, _shares(blame), excess)
     return Attribution(_shares(blame), expected)

@@ -44,7 +44,10 @@ def once(factory: Function) -> Function:
     return functools.lru_cache(maxsize=64)(factory)  # type: ignore[return-value]
 
 
-def attribute_by_gradient(score: Callable[[Cells], Array], cells: Cells) -> Attribution:
-    """For methods with no reconstruction: blame what would lower the score by becoming typical."""
+def attribute_by_gradient(
+    score: Callable[[Cells], Array], cells: Cells, expected: Array | None = None
+) -> Attribution:
+    """Blame each cell by how fast the score falls on the way to its expected, or typical, value."""
+    expected = jnp.zeros_like(cells.values) if expected is None else expected
     slope = jax.grad(lambda values: score(cells._replace(values=values)).sum())(cells.values)
-    return Attribution(jnp.maximum(slope * cells.values, 0), jnp.zeros_like(cells.values))
+    return Attribution(jnp.maximum(slope * (cells.values - expected), 0), expected)

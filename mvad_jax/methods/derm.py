@@ -1,6 +1,7 @@
 """Collaborative autoencoders: several see one batch and share one aggregated loss."""
 
 import dataclasses
+import functools
 from collections.abc import Callable
 
 import jax
@@ -9,10 +10,12 @@ import numpy as np
 import optax
 from jaxtyping import Array, Float, Key, PyTree, Scalar
 
-from mvad_jax.methods.base import Attribution, Cells, once
+from mvad_jax.methods.base import Attribution, Cells, attribute_by_gradient, once
 from mvad_jax.networks import Autoencoder, initialize, noise
 from mvad_jax.storable import storable
 from mvad_jax.training import Hyper, TrainStep, aggregated, make_train_step
+
+_IMPUTATIONS, _TIMES_HIDDEN = 10, 4
 
 
 @storable
@@ -41,28 +44,29 @@ class CollaborativeAutoencoders:
         centred = (2 * dice - 1 - hyper["dropout"]) / (1 - hyper["dropout"])
         jittered = row.values + centred * 3**0.5 * hyper["jitter"]
         damaged = jnp.where(dice > hyper["dropout"], jittered, 0)
-        return self._error(self.reconstruct(params, damaged), row) + hyper["loss_floor"]
+        return _error(self.reconstruct(params, damaged), row) + hyper["loss_floor"]
 
     def reconstruct(self, params: PyTree, x: Float[Array, "... d"]) -> Float[Array, "k ... d"]:
         """Each member's reconstruction."""
         return jax.vmap(self.network.apply, (0, None))(params, x)  # type: ignore[return-value]
 
     def score(self, params: PyTree, cells: Cells) -> Float[Array, " n"]:
-        return self._error(self.reconstruct(params, cells.values), cells)
+        return _error(self.reconstruct(params, cells.values), cells)
 
     def attribute(self, params: PyTree, cells: Cells) -> Attribution:
-        blame = _squared_errors(self.reconstruct(params, cells.values), cells).mean(0)
-        # An odd cell drags its own reconstruction along, so ask what the others make of it.
-        culprits = blame >= blame.max(-1, keepdims=True) / 2
-        expected = self.reconstruct(params, jnp.where(culprits, 0, cells.values)).mean(0)
-        return Attribution(blame, expected)
+        # A cell's own error misleads: an odd value drags its reconstruction, and others', along.
+        score = functools.partial(self.score, params)
+        return attribute_by_gradient(score, cells, self.impute(params, cells.values))
 
-    @staticmethod
-    def _error(reconstructions: Float[Array, "k ... d"], cells: Cells) -> Float[Array, "..."]:
-        """The mean over members and observed cells, so that neither count sets the scale."""
-        total = _squared_errors(reconstructions, cells).sum(-1).mean(0)
-        return total / jnp.maximum(cells.observed.sum(-1, dtype=jnp.float32), 1)
+    def impute(self, params: PyTree, x: Float[Array, "n d"]) -> Float[Array, "n d"]:
+        """Each cell as the others predict it: its mean over damaged copies that hide it."""
+        turns = np.tile(np.arange(_IMPUTATIONS)[:, None], x.shape[-1])
+        hidden = np.random.default_rng(0).permuted(turns < _TIMES_HIDDEN, axis=0)[:, None]
+        restored = self.reconstruct(params, jnp.where(hidden, 0, x[None])).mean(0)
+        return jnp.where(hidden, restored, 0).sum(0) / _TIMES_HIDDEN
 
 
-def _squared_errors(reconstructions: Float[Array, "k ... d"], cells: Cells) -> Array:
-    return jnp.where(cells.observed[None], reconstructions - cells.values[None], 0) ** 2
+def _error(reconstructions: Float[Array, "k ... d"], cells: Cells) -> Float[Array, "..."]:
+    """The mean over members and observed cells, so that neither count sets the scale."""
+    errors = jnp.where(cells.observed[None], reconstructions - cells.values[None], 0) ** 2
+    return errors.sum(-1).mean(0) / jnp.maximum(cells.observed.sum(-1, dtype=jnp.float32), 1)

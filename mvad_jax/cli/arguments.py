@@ -1,0 +1,136 @@
+"""The command line's grammar."""
+
+import argparse
+import ast
+from pathlib import Path
+from typing import Any, NoReturn
+
+import mvad_jax
+from mvad_jax.cli.terminal import printable
+
+METHODS = {name.lower(): name for name in mvad_jax.DETECTOR_MODULES}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"mvad: error: {printable(message)} (see {self.prog} --help)\n")
+
+
+def build_parser() -> argparse.ArgumentParser:
+    """The parser of all four commands."""
+    parser = _Parser(prog="mvad", description="Find the odd rows of a table, and say why.")
+    parser.add_argument("--version", action="version", version=mvad_jax.__version__)
+    commands = parser.add_subparsers(dest="command", required=True)
+
+    def command(name: str, summary: str) -> argparse.ArgumentParser:
+        return commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+
+    demo = command("demo", "rank tumours in data that scikit-learn ships")
+    detect = command("detect", "fit on a file, and rank its rows")
+    fit = command("fit", "fit on a file, and save the model")
+    score = command("score", "rank a file's rows with a saved model")
+
+    score.add_argument("model", type=Path, metavar="MODEL", help="a file written by mvad fit")
+    fit.add_argument("-o", "--output", type=Path, required=True, metavar="MODEL")
+    for ranking in (detect, score):
+        ranking.add_argument(
+            "-o",
+            "--output",
+            type=Path,
+            metavar="SCORES",
+            help="write the rows with their scores: .csv, .tsv, .parquet, or - for standard output",
+        )
+    for ranking in (demo, detect, score):
+        ranking.add_argument("--top", type=_count, default=10, metavar="N", help="rows to print")
+    for training in (detect, fit):
+        _add_model_options(training)
+    for reading in (detect, fit, score):
+        _add_file_options(reading)
+    return parser
+
+
+def _add_model_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("the model").add_argument
+    add("--method", type=str.lower, choices=METHODS, metavar="NAME", help=", ".join(METHODS))
+    add("--seed", type=_count, default=0, metavar="N")
+    add(
+        "--contamination",
+        type=_literal,
+        default="auto",
+        metavar="SHARE",
+        help="auto (the default), the share of rows to flag, or 0 if the rows are clean",
+    )
+    add("--false-alarm-rate", type=float, metavar="RATE", help="implies --contamination 0")
+    add("--ignore", action="append", default=[], metavar="COLUMN", help="leave a column out")
+    add(
+        "--type",
+        type=_pair,
+        action="append",
+        default=[],
+        metavar="COLUMN=TYPE",
+        help="read a column as a number, category or date",
+    )
+    add(
+        "--set",
+        type=_setting,
+        action="append",
+        default=[],
+        metavar="SETTING=VALUE",
+        help="any other setting of the method, such as epochs=20 or hidden=64,32",
+    )
+
+
+def _add_file_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "file",
+        metavar="FILE",
+        help="CSV, TSV or JSON Lines (also gzipped), Parquet, xlsx, .npy, .npz, .mat, or - for "
+        "standard input",
+    )
+    add = parser.add_argument_group("reading the file").add_argument
+    add("--encoding", default="utf-8", metavar="NAME", help="default: utf-8")
+    add("--delimiter", type=_delimiter, metavar="CHARACTER")
+    add("--header-line", type=_count, metavar="N", help="the line of the column names; 0 for none")
+    lines: dict[str, Any] = {"type": _count, "action": "append", "default": [], "metavar": "N"}
+    add("--skip-line", dest="skip_lines", help="leave a line out", **lines)
+    add("--keep-line", dest="keep_lines", help="a line is data, not units or totals", **lines)
+    add("--sheet", metavar="NAME", help="a workbook's sheet; default: the first")
+    for flag, setting, value, meaning in (
+        ("--decimal-comma", "decimal_comma", True, "1,234 is a little over one"),
+        ("--decimal-point", "decimal_comma", False, "1,234 is over a thousand"),
+        ("--day-first", "day_first", True, "01/02/2024 is in February"),
+        ("--month-first", "day_first", False, "01/02/2024 is in January"),
+    ):
+        add(flag, dest=setting, action="store_const", const=value, help=meaning)
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"expected a whole number, not {text!r}")
+    return int(text)
+
+
+def _delimiter(text: str) -> str:
+    character = "\t" if text in ("tab", r"\t") else text
+    if len(character) != 1 or not character.isascii() or character in '"\r\n':
+        raise argparse.ArgumentTypeError(f"expected one ASCII character or 'tab', not {text!r}")
+    return character
+
+
+def _pair(text: str) -> tuple[str, str]:
+    name, equals, value = text.rpartition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError(f"expected NAME=VALUE, not {text!r}")
+    return name, value
+
+
+def _setting(text: str) -> tuple[str, Any]:
+    name, value = _pair(text)
+    return name.replace("-", "_"), _literal(value)
+
+
+def _literal(text: str) -> Any:
+    try:
+        return ast.literal_eval(text)
+    except (ValueError, SyntaxError):
+        return text

@@ -1,0 +1,101 @@
+"""Tables from files, by their endings."""
+
+import csv
+import dataclasses
+import gzip
+import io
+import json
+import os
+import sys
+import zlib
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mvad_jax.data.array_files import ARRAY_SUFFIXES, read_array
+from mvad_jax.data.delimited import read_delimited
+from mvad_jax.data.file_options import FileOptions
+from mvad_jax.data.notices import listed, tell
+from mvad_jax.data.table import Spelling, Table, as_table, with_names
+
+_WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
+
+
+def read_file(path: str | os.PathLike[str], **options: Any) -> Table | np.ndarray:
+    """A file in a form that any detector takes. "-" is standard input; see `FileOptions`."""
+    path, chosen = Path(path), FileOptions(**options)
+    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    if suffix in ARRAY_SUFFIXES:
+        return read_array(path)
+    if suffix in (".parquet", ".pq"):
+        table = _read_parquet(path)
+    elif suffix in _WORKBOOK_SUFFIXES:
+        chosen = chosen._replace(delimiter=",", decimal_comma=chosen.decimal_comma or False)
+        table = read_delimited(_sheet_as_csv(path, chosen.sheet), chosen)
+    elif suffix in (".jsonl", ".ndjson"):
+        table = _read_json_lines(_read_text(path, chosen.encoding))
+    else:
+        table = read_delimited(_read_text(path, chosen.encoding), chosen)
+    return dataclasses.replace(table, spelling=Spelling(chosen.decimal_comma, chosen.day_first))
+
+
+def _read_text(path: Path, encoding: str) -> str:
+    data = sys.stdin.buffer.read() if path == Path("-") else path.read_bytes()
+    try:
+        data = gzip.decompress(data) if path.suffix.lower() == ".gz" else data
+        return data.decode(encoding).removeprefix("\N{BYTE ORDER MARK}")
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise ValueError(f"not a whole gzip file ({error})") from None
+    except LookupError:
+        raise ValueError(f"--encoding {encoding} is not a known encoding") from None
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise ValueError(
+            f"line {line} is not {encoding} text; pass its --encoding, such as cp1252 or utf-16"
+        ) from None
+
+
+def _read_parquet(path: Path) -> Table:
+    import pyarrow.parquet
+
+    with path.open("rb") as file:
+        return with_names(as_table(pyarrow.parquet.ParquetFile(file).read()))
+
+
+def _read_json_lines(text: str) -> Table:
+    records = {}
+    for number, line in enumerate(io.StringIO(text, newline=None), 1):
+        if line.strip():
+            try:
+                records[number] = json.loads(line)
+            except json.JSONDecodeError as error:
+                raise ValueError(f"line {number} is not JSON: {error.msg}") from None
+            if not isinstance(records[number], dict):
+                raise ValueError(f"line {number} is not a JSON object")
+    if not records:
+        raise ValueError("the file holds no table")
+    table = with_names(as_table(list(records.values())))
+    return dataclasses.replace(table, lines=np.array(list(records)))
+
+
+def _sheet_as_csv(path: Path, sheet: str | None) -> str:
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    try:
+        with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
+            names = book.sheet_names
+            if sheet is not None and sheet not in names:
+                raise ValueError(f"there is no sheet {sheet!r}, only {listed(names)}")
+            rows = book.get_sheet_by_name(sheet or names[0]).to_python(skip_empty_area=False)
+    except CalamineError as error:
+        raise ValueError(f"not a readable workbook ({error})") from None
+    if sheet is None and len(names) > 1:
+        tell(f"read the sheet {names[0]!r}; --sheet chooses from {listed(names)}")
+    text = io.StringIO()
+    # A workbook keeps every number as a float.
+    csv.writer(text).writerows(
+        [int(cell) if isinstance(cell, float) and cell % 1 == 0 else cell for cell in row]
+        for row in rows
+    )
+    return text.getvalue()

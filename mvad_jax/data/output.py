@@ -1,0 +1,76 @@
+"""Writing a table as CSV, TSV or Parquet."""
+
+import contextlib
+import gzip
+import sys
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mvad_jax.data.atomic import replacing
+from mvad_jax.data.table import Table
+from mvad_jax.data.text import as_text, plain_floats
+
+_UNWRITABLE = (".xlsx", ".xls", ".ods", ".json", ".jsonl", ".npy", ".npz", ".mat", ".html", ".mvad")
+_BLOCK_CELLS = 2**21
+_FORMULA = r"^\s*[=+\-@]|^[\t\r]"
+_SIGNED_VALUE = r"^\s*[-+][\d.,'\pZ\p{Sc}%]*(?:[eE][-+]?\d+)?$|^-inf$|^-+$"
+
+
+def check_table_name(path: Path) -> None:
+    """Refuse an ending that would promise another format."""
+    if path.suffix.lower() in _UNWRITABLE:
+        raise ValueError(f"{path}: scores are written as .csv, .tsv or .parquet")
+
+
+def write_table(path: Path, table: Table) -> None:
+    """Write atomically, in the format that the ending names. "-" is CSV on standard output."""
+    names, name = [str(name) for name in table.names], path.name.lower()
+    with contextlib.ExitStack() as stack:
+        file = sys.stdout.buffer if path == Path("-") else stack.enter_context(replacing(path))
+        if name.endswith((".parquet", ".pq")):
+            import pyarrow.parquet
+
+            pyarrow.parquet.write_table(pa.table(table.columns, names), file)
+            return
+        if name.endswith(".gz"):
+            file = stack.enter_context(gzip.GzipFile("", "wb", 3, file))  # type: ignore[assignment]
+        delimiter = "\t" if name.removesuffix(".gz").endswith(".tsv") else ","
+        _write_rows(file, [pa.array([name]) for name in names], delimiter)
+        block = _BLOCK_CELLS // len(names) + 1
+        for start in range(0, len(table), block):
+            _write_rows(file, [column.slice(start, block) for column in table.columns], delimiter)
+
+
+def _write_rows(file: IO[bytes], columns: list[pa.Array], delimiter: str) -> None:
+    # Arrow's own writer would quote every cell that was read as text, numbers included.
+    rows = _joined(*map(_cells, columns), between=delimiter)
+    file.write(_characters(_joined(rows, "\n")))
+
+
+def _cells(column: pa.Array) -> pa.Array:
+    """Cells as CSV text, with an apostrophe before any that a spreadsheet would run."""
+    cells = as_text(column).fill_null("")
+    if plain_floats(cells) is not None:  # The bulk of most files needs no closer look.
+        return cells
+    runs = pc.and_not(*(pc.match_substring_regex(cells, p) for p in (_FORMULA, _SIGNED_VALUE)))
+    cells = pc.if_else(runs, _joined("'", cells), cells)
+    quoted = _joined('"', pc.replace_substring(cells, '"', '""'), '"')
+    return pc.if_else(pc.match_substring_regex(cells, '[",;\t\r\n]'), quoted, cells)
+
+
+def _joined(*parts: pa.Array | str, between: str = "") -> pa.Array:
+    texts = (
+        pa.scalar(p, pa.large_string()) if isinstance(p, str) else p for p in (*parts, between)
+    )
+    return pc.binary_join_element_wise(*texts)
+
+
+def _characters(texts: pa.Array) -> pa.Buffer:
+    """The bytes of all the texts, end to end."""
+    _, offsets, data = texts.buffers()
+    bounds = np.frombuffer(offsets, np.int64)[[texts.offset, texts.offset + len(texts)]]
+    return data[bounds[0] : bounds[1]]
