@@ -43,7 +43,7 @@ class Scaling:
             for start in range(0, len(numbers), block):
                 z = np.subtract(numbers[start : start + block], self.centre, order="C")
                 z /= self.scale
-                far = np.flatnonzero(np.abs(z) > KNEE)
+                far = (np.abs(z).ravel() > KNEE).nonzero()[0]
                 if far.size:
                     tail, stretch = z.flat[far], self.stretch[far % z.shape[1]]
                     decades = np.log(np.minimum(np.abs(tail), _HUGE) / KNEE)

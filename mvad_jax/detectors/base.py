@@ -251,12 +251,12 @@ class Detector(Configurable, abc.ABC):
         trained = (train or self._train)(rng, cells, **_take(known, trained_on))
         del cells
 
-        own, excess = score_parts(trained.method, trained.params, features, context or {})
-        if not np.isfinite(own).all():
+        parts = score_parts(trained.method, trained.params, features, context or {})
+        if not np.isfinite(parts).all():
             raise DivergenceError("some scores are not finite")
-        # One unit of excess outweighs any difference that the method saw in training.
-        range_weight = float(np.ptp(_take(own, trained_on))) or 1.0
-        scores = own + range_weight * excess
+        # One unit out of range outweighs any difference that the method saw in training.
+        range_weight = float(np.ptp(_take(parts[:, 0], trained_on))) or 1.0
+        scores = parts @ (1.0, range_weight)
         fitted = Fitted(
             encoder,
             dataclasses.replace(trained, params=jax.device_get(trained.params)),

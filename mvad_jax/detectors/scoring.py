@@ -19,7 +19,7 @@ from mvad_jax.methods.base import Attribution, Cells, Method
 Context = dict[str, Any]
 """Arrays with one entry per row, such as a known condition, passed to a method by keyword."""
 
-_BLOCK_ROWS = (8, 256, 2048)
+_SMALL_BLOCK, _LARGE_BLOCK = 128, 2048
 _BLOCK_CELLS = 2**19
 
 
@@ -36,8 +36,7 @@ class Scorer(NamedTuple):
 
     def scores(self, features: Features, context: Context) -> np.ndarray:
         """The same scores for any number of rows, with few compilations."""
-        own, excess = score_parts(self.method, self.params, features, context)
-        return own + self.range_weight * excess
+        return score_parts(self.method, self.params, features, context) @ (1.0, self.range_weight)
 
     def attribution(self, features: Features, context: Context) -> Attribution:
         """Blame that sums to one in each row, or to zero where nothing is to blame."""
@@ -45,12 +44,9 @@ class Scorer(NamedTuple):
         return in_blocks(job, (features, context))
 
 
-def score_parts(
-    method: Method, params: PyTree, features: Features, context: Context
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's score under the method, and how far its cells lie out of range."""
-    job = functools.partial(_stacked_score_parts, method, params)
-    return tuple(in_blocks(job, (features, context)).T.astype(float))
+def score_parts(method: Method, params: PyTree, features: Features, context: Context) -> np.ndarray:
+    """Two columns: each row's score under the method, and how far its cells lie out of range."""
+    return in_blocks(functools.partial(_stacked_score_parts, method, params), (features, context))
 
 
 def to_cells(features: Features) -> Any:
@@ -66,22 +62,26 @@ def to_cells(features: Features) -> Any:
 
 def in_blocks(job: Callable[[PyTree], PyTree], rows: PyTree) -> PyTree:
     """Map a jitted, row-wise `job` over a tree of arrays, in padded blocks of few sizes."""
-    leaves, structure = jax.tree.flatten(rows)
-    count, width = len(leaves[0]), sum(math.prod(leaf.shape[1:]) for leaf in leaves)
-    largest = max(_BLOCK_CELLS // max(width, 1), _BLOCK_ROWS[0])
-    size = min(next((size for size in _BLOCK_ROWS if size >= count), _BLOCK_ROWS[-1]), largest)
+    leaves, structure = jax.tree_util.tree_flatten(rows)
+    count = len(leaves[0])
+    if count == 1:  # Serving one row at a time has a program of its own, and no padding.
+        return jax.tree_util.tree_map(np.asarray, job(rows))
+    width = sum(math.prod(leaf.shape[1:]) for leaf in leaves)
+    size = _SMALL_BLOCK if count <= _SMALL_BLOCK else _LARGE_BLOCK
+    size = min(size, max(_BLOCK_CELLS // max(width, 1), 8))
 
-    def run(start: int) -> PyTree:
-        block = structure.unflatten([_padded(leaf[start : start + size], size) for leaf in leaves])
-        return jax.tree.map(lambda result: np.asarray(result)[: count - start], job(block))
+    def start(first: int) -> PyTree:
+        return job(structure.unflatten([_padded(x[first : first + size], size) for x in leaves]))
 
-    first = run(0)  # Alone, so that it compiles once.
-    if count <= size:
-        return first
-    # XLA gives a small network one core, but runs calls from several threads side by side.
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
-        others = list(pool.map(run, range(size, count, size)))
-    return jax.tree.map(lambda *parts: np.concatenate(parts), first, *others)
+    def finish(first: int) -> PyTree:
+        return jax.tree.map(np.asarray, start(first))
+
+    blocks = [start(0)]  # Before the others, so that it compiles once.
+    if count > size:
+        # XLA gives a small network one core, but runs calls from several threads side by side.
+        with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
+            blocks += pool.map(finish, range(size, count, size))
+    return jax.tree.map(lambda *parts: np.concatenate(parts)[:count], *blocks)
 
 
 def _padded(rows: np.ndarray, size: int) -> np.ndarray:

@@ -35,23 +35,24 @@ class CollaborativeAutoencoders:
     @once
     def train_step(self, aggregate: Callable[..., Scalar]) -> TrainStep:
         """Needs the hyper values learning_rate, dropout, jitter, loss_floor and perhaps t."""
-        return make_train_step(aggregated(self.example_loss, aggregate), optax.adam)
+        loss = aggregated(self.example_loss, aggregate, collaborative=True)
+        return make_train_step(loss, optax.adam)
 
     def example_loss(self, params: PyTree, key: Key[Array, ""], row: Cells, hyper: Hyper) -> Scalar:
-        """The members' error in restoring a row from a damaged copy, which they cannot echo."""
+        """One member's error in restoring a row from a damaged copy, which it cannot echo."""
         dice = noise.uniform(key, row.values.shape)
         # Where a cell is kept its die is still uniform, so it can serve again for the jitter.
         centred = (2 * dice - 1 - hyper["dropout"]) / (1 - hyper["dropout"])
         jittered = row.values + centred * 3**0.5 * hyper["jitter"]
         damaged = jnp.where(dice > hyper["dropout"], jittered, 0)
-        return _error(self.reconstruct(params, damaged), row) + hyper["loss_floor"]
+        return self._error(params, damaged, row) + hyper["loss_floor"]
 
     def reconstruct(self, params: PyTree, x: Float[Array, "... d"]) -> Float[Array, "k ... d"]:
         """Each member's reconstruction."""
         return jax.vmap(self.network.apply, (0, None))(params, x)  # type: ignore[return-value]
 
     def score(self, params: PyTree, cells: Cells) -> Float[Array, " n"]:
-        return _error(self.reconstruct(params, cells.values), cells)
+        return jax.vmap(self._error, (0, None, None))(params, cells.values, cells).mean(0)
 
     def attribute(self, params: PyTree, cells: Cells) -> Attribution:
         # A cell's own error misleads: an odd value drags its reconstruction, and others', along.
@@ -65,8 +66,9 @@ class CollaborativeAutoencoders:
         restored = self.reconstruct(params, jnp.where(hidden, 0, x[None])).mean(0)
         return jnp.where(hidden, restored, 0).sum(0) / _TIMES_HIDDEN
 
-
-def _error(reconstructions: Float[Array, "k ... d"], cells: Cells) -> Float[Array, "..."]:
-    """The mean over members and observed cells, so that neither count sets the scale."""
-    errors = jnp.where(cells.observed[None], reconstructions - cells.values[None], 0) ** 2
-    return errors.sum(-1).mean(0) / jnp.maximum(cells.observed.sum(-1, dtype=jnp.float32), 1)
+    def _error(
+        self, params: PyTree, x: Float[Array, "... d"], target: Cells
+    ) -> Float[Array, "..."]:
+        """One member's mean over the observed cells, so that their count does not set the scale."""
+        errors = jnp.where(target.observed, self.network.apply(params, x) - target.values, 0) ** 2
+        return errors.sum(-1) / jnp.maximum(target.observed.sum(-1, dtype=jnp.float32), 1)

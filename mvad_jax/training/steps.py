@@ -106,16 +106,26 @@ def in_turn(main: TrainStep, **others: TrainStep) -> TrainStep:
     return TrainStep(update, init_optimizer)
 
 
-def aggregated(example_loss: ExampleLoss, aggregate: Callable[..., Scalar]) -> BatchLoss:
+def aggregated(
+    example_loss: ExampleLoss, aggregate: Callable[..., Scalar], collaborative: bool = False
+) -> BatchLoss:
     """A batch loss from `example_loss(params, key, example, hyper)` and an aggregate like `derm`.
 
     The diagnostics hold each row's "losses" and gradient "weights". An example loss may also
     return `(loss, terms)`, a dict of scalars whose batch means are then reported too.
+
+    If `collaborative`, the parameters have a first axis over members, and a row's loss is the mean
+    of theirs: they all give that row the same weight.
     """
 
     def loss(params: PyTree, key: Array, batch: PyTree, hyper: Hyper) -> tuple[Scalar, Diagnostics]:
         keys = noise.split(key, len(jax.tree.leaves(batch)[0]))
-        result = jax.vmap(example_loss, (None, 0, 0, None))(params, keys, batch, hyper)
+        over_rows = jax.vmap(example_loss, (None, 0, 0, None))
+        if collaborative:
+            by_member = jax.vmap(over_rows, (0, None, None, None))(params, keys, batch, hyper)
+            result = jax.tree.map(lambda values: values.mean(0), by_member)
+        else:
+            result = over_rows(params, keys, batch, hyper)
         losses, terms = result if isinstance(result, tuple) else (result, {})
         reduce = tilted(aggregate, hyper)
         rows = {"losses": losses, "weights": gradient_weights(reduce, losses)}

@@ -100,7 +100,7 @@ def test_one_seed_gives_one_result_with_no_new_compiling_or_global_effect(fit, c
     before = global_state()
     compilations.clear()
     again = fit.case.fit(fit.data)
-    for count in (2, 7, 90, 130, 399):
+    for count in (1, 2, 7, 90, 130, 399):
         again.decision_function(fit.rows(slice(count)))
     assert not compilations
     assert_array_equal(again.decision_scores_, fit.detector.decision_scores_)
