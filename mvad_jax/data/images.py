@@ -1,15 +1,20 @@
 """Arrays of images as features."""
 
 import dataclasses
+import os
 from typing import Any, Self
 
 import numpy as np
 
+from mvad_jax.data.datasets import names_dataset, read_dataset
 from mvad_jax.data.encoder import Reasons, largest
 from mvad_jax.data.scaling import Scaling
 from mvad_jax.storable import storable
 
 _SAMPLE_PIXELS = 1_000_000
+_DIM_BYTE = 64
+_UNIT_CEILING = 2
+"""Float images that stay below this are taken to run from 0 to 1, overshoot and all."""
 
 
 def looks_like_images(data: Any) -> bool:
@@ -38,6 +43,7 @@ class ImageEncoder:
 
     shape: tuple[int, ...]
     scaling: Scaling
+    dtype: str
 
     @classmethod
     def fit(cls, images: np.ndarray) -> Self:
@@ -45,21 +51,45 @@ class ImageEncoder:
         if images.dtype != np.uint8:
             pixels = images[:: images.size // _SAMPLE_PIXELS + 1].astype(float)
             low, high = _range(pixels[np.isfinite(pixels)])
-        return cls(images.shape[1:], Scaling(*np.array([[low], [high - low], [1.0]])))
+        elif 0 < (brightest := float(images.max())) < _DIM_BYTE:  # Masks, or few grey levels.
+            high = brightest
+        scaling = Scaling(*np.array([[low], [high - low], [1.0]]))
+        return cls(images.shape[1:], scaling, images.dtype.name)
+
+    @property
+    def used(self) -> list[Any]:
+        return []
 
     @property
     def left_out(self) -> dict[Any, str]:
         return {}
 
     def read(self, data: Any) -> np.ndarray:
-        images = read_images(data)
+        """New images in the training images' units, whether they come as bytes or from 0 to 1."""
+        named = f" in {data}" if isinstance(data, str | os.PathLike) else ""
+        images = read_images(read_dataset(data, self.shape).inputs if names_dataset(data) else data)
         if images.shape[1:] != self.shape:
             raise ValueError(
-                f"expected images of shape {self.shape} as in training, but got {images.shape[1:]}"
+                f"expected images of shape {self.shape} as in training, "
+                f"but got {images.shape[1:]}{named}"
             )
+        low, high = self._bounds
+        from_unit = self.dtype.startswith("float") and low >= 0 and high <= _UNIT_CEILING
+        if images.dtype == np.uint8 and from_unit:
+            return images / np.float32(255)
+        if images.dtype.kind == "f" and self.dtype == "uint8" and high == 255:
+            # Image by image, so that none depends on the others in the call.
+            in_bytes = (images > _UNIT_CEILING).any((1, 2, 3), keepdims=True)
+            return images * np.where(in_bytes, np.float32(1), np.float32(255))
         return images
 
+    @property
+    def _bounds(self) -> tuple[float, float]:
+        return self.scaling.centre[0], self.scaling.centre[0] + self.scaling.scale[0]
+
     def encode(self, images: np.ndarray) -> np.ndarray:
+        if images.dtype == np.uint8 and self._bounds == (0, 255):  # Several times faster.
+            return images / np.float32(255)
         return self.scaling.apply(images.reshape(-1, 1)).reshape(images.shape)
 
     def describe(

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping
 from typing import Any
 
+from mvad_jax.data.datasets import names_dataset, read_dataset
 from mvad_jax.data.encoder import Encoder, Source
 from mvad_jax.data.images import ImageEncoder, looks_like_images, read_images
 from mvad_jax.data.layout import TypedTable, read_training_table
@@ -15,6 +16,9 @@ def read_training_input(
     """Read `data` as one of the `kinds`, "table" or "images", that the detector `reader` takes."""
     if isinstance(data, TypedTable):
         return data
+    if names_dataset(data):
+        dataset = read_dataset(data)
+        data = dataset.inputs if "images" in kinds else dataset.as_table()
     if not looks_like_images(data):
         return read_training_table(data, column_types)
     if "images" not in kinds:

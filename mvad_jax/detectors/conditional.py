@@ -1,0 +1,96 @@
+"""What a VAE gains when each training row comes with a known condition."""
+
+import dataclasses
+from typing import Any, Self
+
+import numpy as np
+
+from mvad_jax.data.conditions import Conditions
+from mvad_jax.detectors.autoencoding import run_method
+from mvad_jax.detectors.fitted import Trained
+from mvad_jax.detectors.scoring import Context
+from mvad_jax.detectors.settings import UNSET, number, setting
+from mvad_jax.detectors.variational import VariationalDetector
+from mvad_jax.methods.base import Cells
+from mvad_jax.methods.vae.model import VariationalAutoencoder
+
+_SHARE = number("a number from 0 to 1", lambda v: 0 <= v <= 1)
+_PROBE_ROWS = 512
+
+
+@dataclasses.dataclass(kw_only=True, eq=False, repr=False)
+class ConditionalDetector(VariationalDetector):
+    """Every call that takes rows also takes `condition=`: one value for all, or one for each.
+
+    A row with no condition is scored under the known condition that explains it best.
+
+    Args:
+        contrast: From 0 to 1, how far a row's loss is measured against its loss under the next
+            best conditions. Unset, it is 0 for tables; for images it follows how well the model
+            tells the training conditions apart.
+    """
+
+    contrast: float | None = setting(None, _SHARE | UNSET)
+
+    def fit(self, X: Any, y: Any = None, *, condition: Any = None) -> Self:
+        """Learn what is normal under each condition. `y` is ignored."""
+        source = self._read(X)
+        if condition is None:
+            return self._fit(source)
+        conditions = Conditions.fit(condition, len(source))
+        known = {"condition": conditions.encode(condition, len(source))}
+
+        def train(rng: np.random.Generator, cells: Cells, condition: np.ndarray) -> Trained:
+            trained = self._train(rng, cells, condition=condition)
+            contrast = np.array(self._contrast(rng, trained, cells, condition), np.float32)
+            params = trained.params | {"contrast": contrast}
+            return dataclasses.replace(trained, params=params, details={"conditions": conditions})
+
+        return self._fit(source, known, known, train=train)
+
+    @property
+    def conditions_(self) -> list[Any]:
+        """The conditions seen in training. `score_fn` takes a row's place in this list."""
+        details = self._fitted.trained.details
+        return list(details["conditions"].values) if details else []
+
+    def likeliest_condition(self, X: Any) -> np.ndarray:
+        """The known condition that explains each row best."""
+        values = self._conditions.values
+        mixed = len(set(map(type, values))) > 1
+        places = self._run(VariationalAutoencoder.likeliest, self.encode(X), {})
+        return np.array(values, object if mixed else None)[places]
+
+    @property
+    def _conditions(self) -> Conditions:
+        if not self.conditions_:
+            raise ValueError(f"this {type(self).__name__} was fitted without a condition")
+        return self._fitted.trained.details["conditions"]
+
+    def _context(self, rows: int, condition: Any = None, **given: Any) -> Context:
+        context = super()._context(rows, **given)
+        if condition is None:
+            return context
+        return context | {"condition": self._conditions.encode(condition, rows)}
+
+    def _calibration_candidates(self, rows: int, known: Context) -> np.ndarray:
+        """Each condition keeps at least one row to train on."""
+        if not known:
+            return np.arange(rows)
+        return np.delete(np.arange(rows), np.unique(known["condition"], return_index=True)[1])
+
+    def _contrast(
+        self, rng: np.random.Generator, trained: Trained, cells: Cells, condition: np.ndarray
+    ) -> float:
+        """Conditions that the images do not reveal would only add noise to a contrast."""
+        if self.contrast is not None:
+            return self.contrast
+        if cells.values.ndim == 2 or not condition.any():
+            return 0.0
+        rows = rng.permutation(len(condition))[:_PROBE_ROWS]
+        probe = Cells(cells.values[rows], cells.observed[rows])
+        guesses = run_method(
+            VariationalAutoencoder.likeliest, trained.method, trained.params, probe
+        )
+        chance = np.bincount(condition).max() / len(condition)
+        return max(0.0, (np.mean(guesses == condition[rows]) - chance) / (1 - chance)) ** 2

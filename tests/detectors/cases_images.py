@@ -1,0 +1,10 @@
+def cases(Case):
+    return [
+        Case("RDA"),
+        Case("VAE"),
+        Case("BetaVAE"),
+        Case("CVAE"),
+        Case("DCVAE"),
+        Case("FactorVAE"),
+        Case("RFVAE"),
+    ]
