@@ -1,0 +1,104 @@
+"""Partial labels, as people write them, to 1 for an anomaly, 0 for normal and -1 for unknown."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from mvad_jax.data.notices import listed
+from mvad_jax.data.table import Name, Table, as_table, with_names
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+_EXPECTED = "1 for an anomaly, 0 for a normal row, and -1 or an empty cell for an unlabelled one"
+_SPELLINGS = {"1": 1, "true": 1, "yes": 1, "0": 0, "false": 0, "no": 0, "-1": -1}
+
+
+def read_labels(labels: Any, rows: int, anomaly_value: Any = None) -> np.ndarray:
+    """One label for each of `rows` rows.
+
+    Given an `anomaly_value`, or a list, those cells are anomalies and other filled cells normal.
+
+    >>> read_labels(["ok", "Fraud", ""], rows=3, anomaly_value="fraud").tolist()
+    [0, 1, -1]
+    """
+    column = _one_column(labels)
+    if len(column) != rows:
+        raise ValueError(f"expected one label for each of the {rows:,} rows, not {len(column):,}")
+    plain = isinstance(column, np.ndarray) and anomaly_value is None
+    codes = _from_numbers(column) if plain else _from_text(column, anomaly_value)
+    if (codes == -1).all():
+        raise ValueError(f"no row is labelled: expected {_EXPECTED}, with at least one 1 or 0")
+    if (codes == 1).all():
+        raise ValueError(
+            "every row is labelled as an anomaly: expected normal or unlabelled rows too"
+        )
+    return codes.astype(np.int8)
+
+
+def split_labels(data: Any, column: Name, anomaly_value: Any = None) -> tuple[Table, np.ndarray]:
+    """A table without its label `column`, and the labels that the column holds."""
+    table = with_names(as_table(data))
+    (at,) = table.positions([column])
+    try:
+        labels = read_labels(table.select([column]), len(table), anomaly_value)
+    except ValueError as error:
+        raise ValueError(f"column {table.names[at]!r}: {error}") from None
+    return table.select(table.names[:at] + table.names[at + 1 :]), labels
+
+
+def _one_column(labels: Any) -> Any:
+    if labels is None or np.isscalar(labels):
+        raise ValueError(f"expected a label for each row ({_EXPECTED}), not {labels!r}")
+    flat_list = isinstance(labels, list | tuple) and not any(map(np.ndim, labels[:1]))
+    arrow_column = hasattr(labels, "to_pylist") and not hasattr(labels, "schema")
+    if flat_list or arrow_column:
+        labels = {"label": labels}
+    table = as_table(labels)
+    columns = list(table.T) if isinstance(table, np.ndarray) else table.columns
+    if len(columns) != 1:
+        raise ValueError(f"expected one column of labels, not {len(columns)}")
+    return columns[0]
+
+
+def _from_numbers(column: np.ndarray) -> np.ndarray:
+    codes = np.where(np.isnan(column), -1.0, column)
+    if (unknown := np.setdiff1d(codes, [1, 0, -1])).size:
+        raise _unknown_values([f"{value:g}" for value in unknown])
+    return codes
+
+
+def _from_text(column: Any, anomaly_value: Any) -> np.ndarray:
+    import pyarrow as pa
+
+    from mvad_jax.data import text
+
+    cells = text.distinct(pa.array(column) if isinstance(column, np.ndarray) else column, ["?"])
+    keys, spellings = _keys(cells.texts), cells.texts.to_pylist()
+    if anomaly_value is None:
+        if unknown := [
+            cell for cell, key in zip(spellings, keys, strict=True) if key not in _SPELLINGS
+        ]:
+            raise _unknown_values(list(map(repr, unknown)))
+        return cells.spread(np.array([_SPELLINGS[key] for key in keys], int), -1)
+
+    values = anomaly_value if isinstance(anomaly_value, list | tuple) else [anomaly_value]
+    wanted = _keys(pa.array([str(value).strip() for value in values]))
+    if absent := [repr(v) for v, key in zip(values, wanted, strict=True) if key not in keys]:
+        found = listed(map(repr, spellings)) or "all empty"
+        raise ValueError(f"no label is the anomaly value {listed(absent)}; the labels are {found}")
+    codes = [1 if key in wanted else min(_SPELLINGS.get(key, 0), 0) for key in keys]
+    return cells.spread(np.array(codes, int), -1)
+
+
+def _keys(texts: "pa.Array") -> list[str]:
+    from mvad_jax.data.text import category_keys
+
+    return ["-1" if key == "-1.0" else key for key in category_keys(texts).to_pylist()]
+
+
+def _unknown_values(values: list[str]) -> ValueError:
+    return ValueError(
+        f"unknown labels {listed(values)}: expected {_EXPECTED}. For other labels, say which one "
+        "means an anomaly (anomaly_value, or --anomaly-value)"
+    )

@@ -1,0 +1,234 @@
+"""One-class classifiers as detectors. They take every training row as normal."""
+
+import abc
+import dataclasses
+import numbers
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+
+from mvad_jax.detectors.base import Detector
+from mvad_jax.detectors.fitted import Trained
+from mvad_jax.detectors.settings import (
+    COUNT,
+    NON_NEGATIVE,
+    POSITIVE,
+    UNSET,
+    WIDTHS,
+    Rule,
+    number,
+    one_of,
+    setting,
+)
+from mvad_jax.methods.base import Cells
+from mvad_jax.methods.one_class import (
+    GaussianDensity,
+    KernelBoundary,
+    MixtureDensity,
+    NeighborDistance,
+    OneClass,
+    ProjectionTask,
+    fit_classifier,
+)
+from mvad_jax.methods.one_class.neighbors import METRICS
+from mvad_jax.methods.preparation import new_key, prepare
+from mvad_jax.methods.pretext import init_pretext, pretext_step
+from mvad_jax.methods.srr import OneClassMethod, OneClassParams
+from mvad_jax.storable import storable
+from mvad_jax.training import Schedule, ShuffledRows, train
+
+SHARE = number("a number from 0 to 1", lambda v: 0 <= v <= 1)
+_NU = number("a number between 0 and 1", lambda v: 0 < v < 1)
+_SEVERAL = number("a whole number of at least 2", lambda v: v >= 2, numbers.Integral)
+
+
+@dataclasses.dataclass(kw_only=True, eq=False, repr=False)
+class OneClassDetector(Detector):
+    """A one-class classifier on tempered columns.
+
+    Args:
+        knee: A column turns logarithmic this many mean deviations from its median.
+        flag_step: The distance between the two values of a two-valued column. With this and
+            `knee` set to None, columns are only standardised.
+    """
+
+    knee: float | None = setting(8.0, POSITIVE | UNSET)
+    flag_step: float | None = setting(1.0, POSITIVE | UNSET)
+
+    @abc.abstractmethod
+    def one_class(self, rows: int) -> OneClass:
+        """The pure classifier with these settings, for about this many training rows."""
+
+    def _train(self, rng: np.random.Generator, cells: Cells, **known: np.ndarray) -> Trained:
+        preparation, rows = prepare(rng, cells, self.knee, self.flag_step)
+        classifier = self.one_class(len(rows))
+        params = fit_classifier(classifier, new_key(rng), rows, np.ones(len(rows), np.float32))
+        return Trained(OneClassMethod(classifier), OneClassParams(preparation, params))
+
+
+CLASSIFIER = Rule(
+    "a one-class detector such as GDE(), or a hashable object with the methods "
+    "fit(key, rows, weights) and score(params, row)",
+    lambda v: isinstance(v, OneClassDetector) or _is_own_classifier(v),
+)
+
+
+def pure_classifier(classifier: OneClassDetector | OneClass, rows: int) -> OneClass:
+    """The pure classifier that a `CLASSIFIER` setting stands for."""
+    if not isinstance(classifier, OneClassDetector):
+        return classifier
+    classifier.check_settings()
+    return classifier.one_class(rows)
+
+
+def _is_own_classifier(value: Any) -> bool:
+    # scikit-learn's estimators have a fit and a score too, which mean something else.
+    foreign = isinstance(value, type) or hasattr(value, "get_params")
+    return isinstance(value, OneClass) and isinstance(value, Hashable) and not foreign
+
+
+@storable
+@dataclasses.dataclass(kw_only=True, eq=False, repr=False)
+class GDE(OneClassDetector):
+    """One Gaussian. The score is the Mahalanobis distance.
+
+    Args:
+        shrinkage: How far the covariance moves towards a diagonal. Unset, it is estimated.
+    """
+
+    shrinkage: float | None = setting(None, SHARE | UNSET)
+
+    def one_class(self, rows: int) -> GaussianDensity:
+        return GaussianDensity(self.shrinkage)
+
+
+@storable
+@dataclasses.dataclass(kw_only=True, eq=False, repr=False)
+class GMM(OneClassDetector):
+    """A mixture of Gaussians, for normal rows that fall into several groups.
+
+    Args:
+        components: The number of Gaussians. One left with too few rows is dropped.
+        shrinkage: As in `GDE`, for each component.
+        iterations: Rounds of expectation maximisation.
+        sample_size: A longer table is fitted on a sample of this many rows.
+    """
+
+    components: int = setting(4, COUNT)
+    shrinkage: float | None = setting(None, SHARE | UNSET)
+    iterations: int = setting(20, COUNT)
+    sample_size: int = setting(20_000, _SEVERAL)
+
+    def one_class(self, rows: int) -> MixtureDensity:
+        return MixtureDensity(self.components, self.shrinkage, self.iterations, self.sample_size)
+
+
+@storable
+@dataclasses.dataclass(kw_only=True, eq=False, repr=False)
+class Neighbors(OneClassDetector):
+    """The mean distance to the nearest training rows, skipping one exact match.
+
+    Args:
+        neighbors: How many of the nearest rows count.
+        sample_size: How many training rows to store. None stores them all.
+        draws: The number of samples over which the score is averaged.
+        metric: "euclidean" or "manhattan".
+    """
+
+    neighbors: int = setting(5, COUNT)
+    sample_size: int | None = setting(4096, _SEVERAL | UNSET)
+    draws: int = setting(1, COUNT)
+    metric: str = setting("euclidean", one_of(*METRICS))
+
+    def one_class(self, rows: int) -> NeighborDistance:
+        return NeighborDistance(self.neighbors, self.sample_size, self.draws, self.metric)
+
+
+@storable
+@dataclasses.dataclass(kw_only=True, eq=False, repr=False)
+class OCSVM(OneClassDetector):
+    """A one-class support vector machine on features of a Gaussian kernel.
+
+    Args:
+        nu: The share of training rows left outside the boundary, where the score is 0.
+        gamma: The kernel's inverse squared width. Unset, one over the total variance.
+        landmarks: The number of kernel features.
+        iterations: Steps of the solver.
+        sample_size: A longer table is fitted on a sample of this many rows.
+    """
+
+    nu: float = setting(0.5, _NU)
+    gamma: float | None = setting(None, POSITIVE | UNSET)
+    landmarks: int = setting(256, COUNT)
+    iterations: int = setting(300, COUNT)
+    sample_size: int = setting(8192, _SEVERAL)
+
+    def one_class(self, rows: int) -> KernelBoundary:
+        return KernelBoundary(
+            self.nu, self.gamma, self.landmarks, self.iterations, self.sample_size
+        )
+
+
+@storable
+@dataclasses.dataclass(kw_only=True, eq=False, repr=False)
+class GOAD(OneClassDetector):
+    """A network that tells random projections of normal rows apart, and fails on other rows.
+
+    Args:
+        projections: The number of random affine projections.
+        projection_size: The length of a projected row.
+        hidden: The network's widths, ending with the embedding.
+        triplet_weight: The weight of the centre-triplet loss beside the cross-entropy.
+        margin: The triplet loss's margin.
+        epochs: Passes over the rows. Unset, training takes about 300 steps.
+        batch_size: Rows in each step.
+        learning_rate: Adam's step size.
+    """
+
+    projections: int = setting(ProjectionTask.projections, _SEVERAL)
+    projection_size: int = setting(ProjectionTask.projection_size, COUNT)
+    hidden: Sequence[int] = setting(ProjectionTask.hidden, WIDTHS)
+    triplet_weight: float = setting(ProjectionTask.triplet_weight, NON_NEGATIVE)
+    margin: float = setting(ProjectionTask.margin, NON_NEGATIVE)
+    epochs: int | None = setting(None, COUNT | UNSET)
+    batch_size: int = setting(ProjectionTask.batch_size, COUNT)
+    learning_rate: float = setting(ProjectionTask.learning_rate, POSITIVE)
+
+    def task(self) -> ProjectionTask:
+        """The pretext task alone, whatever the length and pace of training."""
+        hidden = tuple(map(int, self.hidden))
+        return ProjectionTask(
+            self.projections, self.projection_size, hidden, self.triplet_weight, self.margin
+        )
+
+    def one_class(self, rows: int) -> ProjectionTask:
+        epochs, steps_per_epoch = self._schedule(rows)
+        return dataclasses.replace(
+            self.task(),
+            steps=epochs * steps_per_epoch,
+            batch_size=self.batch_size,
+            learning_rate=self.learning_rate,
+        )
+
+    def _schedule(self, rows: int) -> Schedule:
+        return Schedule.plan(rows, self.batch_size, self.epochs, ProjectionTask.steps)
+
+    def _train(self, rng: np.random.Generator, cells: Cells, **known: np.ndarray) -> Trained:
+        preparation, rows = prepare(rng, cells, self.knee, self.flag_step)
+        task = self.task()
+        step = pretext_step(task)
+        first = init_pretext(task, new_key(rng), rows[0])
+        state, history = train(
+            step,
+            step.init(rng, first, learning_rate=self.learning_rate),
+            ShuffledRows(rng, rows, self.batch_size),
+            self._schedule(len(rows)),
+            progress=self.progress,
+        )
+        params = _centred(task, new_key(rng), state.params, rows, np.ones(len(rows), np.float32))
+        return Trained(OneClassMethod(task), OneClassParams(preparation, params), history)
+
+
+_centred = jax.jit(ProjectionTask.centred, static_argnums=0)
