@@ -19,6 +19,7 @@ Groups = Mapping[Name, Sequence[Name]]
 ColumnTypes = Mapping[Name, str]
 
 _FEWEST_ROWS = 2
+_SPARSE_HEADROOM = np.log(30)
 _FORMS = "a list of tables, a dict of them by name, or one table with views={name: [columns]}"
 
 
@@ -84,18 +85,21 @@ class ViewsEncoder:
                     f"view {name!r} has values in {present.sum()} of the training rows, too few to "
                     "learn from; leave it out"
                 )
-            encoders[name] = TableEncoder.fit(
-                table if present.all() else table[present.nonzero()[0]]
-            )
+            encoders[name] = _fit_view(table if present.all() else table[present.nonzero()[0]])
         return cls(encoders, views.one_table)
 
     @property
     def left_out(self) -> dict[Any, str]:
         return {
-            column if self.one_table else f"{name}.{column}": why
+            self._label(name, column): why
             for name, encoder in self.encoders.items()
             for column, why in encoder.left_out.items()
         }
+
+    @property
+    def used(self) -> list[Any]:
+        encoders = self.encoders.items()
+        return [self._label(name, c) for name, encoder in encoders for c in encoder.layout.used]
 
     def read(self, data: Any) -> Views:
         if isinstance(data, Views):
@@ -134,6 +138,9 @@ class ViewsEncoder:
         joined = Reasons(*(np.hstack(field) for field in zip(*found, strict=True)))
         chosen = largest(joined.blame, top)
         return Reasons(*(np.take_along_axis(field, chosen, 1) for field in joined))
+
+    def _label(self, view: Name, column: Name) -> Name:
+        return column if self.one_table else f"{view}.{column}"
 
     def _matched(self, data: Any) -> dict[Name, Any]:
         """A list's views by position, and a dict's by name."""
@@ -211,6 +218,18 @@ def _read_groups(data: Any, groups: Groups, types: ColumnTypes) -> dict[Name, Ty
         layout = dataclasses.replace(typed.layout, names=table.names)
         tables[name] = dataclasses.replace(typed, layout=layout)
     return tables
+
+
+def _fit_view(table: TypedTable) -> TableEncoder:
+    """A sparse column's few values say little about its range, so its limit moves further out.
+
+    Otherwise nearly every new document would hold some word count that is out of range.
+    """
+    encoder = TableEncoder.fit(table)
+    scaling = encoder.scaling
+    sparse = np.mean(table.numbers == scaling.centre, axis=0) > 0.5
+    roomy = dataclasses.replace(scaling, stretch=scaling.stretch + _SPARSE_HEADROOM * sparse)
+    return dataclasses.replace(encoder, scaling=roomy)
 
 
 def _present(table: TypedTable) -> np.ndarray:

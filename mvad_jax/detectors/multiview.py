@@ -15,8 +15,8 @@ from mvad_jax.data.encoder import Encoder, Source
 from mvad_jax.data.views import ViewsEncoder, read_training_views
 from mvad_jax.detectors.aggregation import AGGREGATION, resolve_aggregation
 from mvad_jax.detectors.base import Detector
-from mvad_jax.detectors.fitted import Trained
-from mvad_jax.detectors.scoring import _excess, in_blocks, to_cells
+from mvad_jax.detectors.fitted import Fitted, Trained
+from mvad_jax.detectors.scoring import in_blocks, out_of_range, to_cells
 from mvad_jax.detectors.settings import (
     COUNT,
     FLAG,
@@ -53,10 +53,12 @@ _SCORE_WEIGHTS = Rule(
     f"a dict that gives any of {', '.join(PARTS)} a weight of at least 0",
     lambda v: mapping_to(NON_NEGATIVE).holds(v) and set(v) <= set(PARTS),
 )
-_CALIBRATED_WEIGHTS = {"reconstruction": 0.5, "isolation": 2.0, "cross": 1.0, "alignment": 1.0}
+_CALIBRATED_WEIGHTS = {"reconstruction": 0.7, "isolation": 2.0, "cross": 1.0, "alignment": 1.0}
+# Calibrated scores have one scale, so one cut serves: about three deviations in every part.
+_CUT_PER_WEIGHT = 2.1
 # Much longer, and a small table's mismatched rows are learnt by heart.
 _EPOCHS = 75
-_FEWEST_STEPS, _MOST_STEPS = 200, 1000
+_FEWEST_STEPS, _MOST_STEPS = 200, 600
 
 
 @dataclasses.dataclass(kw_only=True, eq=False, repr=False)
@@ -84,7 +86,7 @@ class MultiViewDetector(Detector):
             "loss" is the weighted sum of the loss terms, with the noise off.
         score_weights: Overrides the weights in the score of "reconstruction", "isolation", "cross"
             and "alignment". Unless given here, a term that is off in training is off in the score.
-        epochs: Passes over the rows. Unset, training takes from 200 to 1,000 steps.
+        epochs: Passes over the rows. Unset, training takes from 200 to 600 steps.
         batch_size: Rows in each step.
         learning_rate: Adam's step size.
     """
@@ -163,6 +165,11 @@ class MultiViewDetector(Detector):
         self.check_settings()
         return read_training_views(X, self.views, self.column_types)
 
+    def _automatic_cut(self, fitted: Fitted) -> float:
+        if not fitted.trained.method.calibrated:  # type: ignore[attr-defined]
+            return super()._automatic_cut(fitted)
+        return _CUT_PER_WEIGHT * float(sum(fitted.trained.params.weights.values()))
+
     def _fit_encoder(self, source: Any) -> Encoder:
         return ViewsEncoder.fit(source)
 
@@ -226,4 +233,4 @@ def _diagnose(scorer: MultiViewScorer, params: CalibratedViews, features: Any) -
 
 @jax.jit
 def _excess_by_view(features: Any) -> Any:
-    return jnp.stack([view.sum(1) for view in _excess(features)], axis=1)
+    return jnp.stack([view.sum(1) for view in out_of_range(features)], axis=1)

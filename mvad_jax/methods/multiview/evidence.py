@@ -16,7 +16,7 @@ from mvad_jax.storable import storable
 from mvad_jax.training import Hyper
 
 NEIGHBORS = 3
-_SAME_ROW = 1e-3
+_SAME_ROW = 1e-2
 
 
 @storable
@@ -27,8 +27,8 @@ class TrainedViews(NamedTuple):
     params: PyTree
     hyper: Hyper
     residual_scales: tuple[Columns, ...]
-    reference: Float[Array, "rows features"]
-    """The flattened features of some typical training rows."""
+    reference: Float[Array, "views width rows"]
+    """The features of some typical training rows."""
 
 
 class Evidence(NamedTuple):
@@ -69,7 +69,7 @@ def gather_evidence(model: ViewModel, trained: TrainedViews, views: Sequence[Cel
     ]
     parts = {
         "reconstruction": jnp.stack(scaled),
-        "isolation": _isolation(features.ravel(), trained.reference)[None],
+        "isolation": _isolation(trained, features)[None],
         # Less the view's own loss, which is high for a view that is merely hard to decode.
         "cross": losses - jnp.diagonal(losses)[:, None],
         "alignment": code_distances(codes),
@@ -98,12 +98,14 @@ def _difference(view: Cells, columns: Columns) -> Columns:
     return jnp.where(view.observed, jnp.abs(view.values - columns), 0.0)
 
 
-def _isolation(row: Float[Array, " features"], reference: Float[Array, "rows features"]) -> Scalar:
+def _isolation(trained: TrainedViews, features: Row) -> Scalar:
     """The mean distance to the nearest reference rows, not counting one exact match."""
-    closeness = jnp.dot(reference, row, precision="highest") - jnp.sum(reference**2, axis=1) / 2
-    nearest = reference[jax.lax.top_k(closeness, NEIGHBORS + 1)[1]]
-    distances = jnp.sqrt(jnp.sum(jnp.square(nearest - row[None]), axis=1) + 1e-12)
-    closest = jnp.min(distances)
-    return (
-        jnp.sum(distances) - jnp.where(closest < _SAME_ROW, closest, distances.max())
-    ) / NEIGHBORS
+    distances = jnp.zeros(trained.reference.shape[-1])
+    for v, summary in enumerate(trained.summaries):
+        gaps = features[v, : summary.width, None] - trained.reference[v, : summary.width]
+        if summary.projection is None:
+            distances += jnp.sum(jnp.abs(gaps), axis=0)
+        else:  # The axes of principal components mean nothing to the user, so use a round metric.
+            distances += jnp.sqrt(summary.width * jnp.sum(jnp.square(gaps), axis=0) + 1e-12)
+    nearest = -jax.lax.top_k(-distances, NEIGHBORS + 1)[0]
+    return jnp.where(nearest[0] < _SAME_ROW, nearest[1:], nearest[:-1]).mean()

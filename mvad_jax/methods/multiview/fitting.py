@@ -69,7 +69,7 @@ def calibrate(
 ) -> tuple[TrainedViews, dict[str, ViewCalibration]]:
     """Learn what typical evidence looks like. `measure` gathers it on the shuffled `sample`."""
     params, hyper = state.params, state.hyper
-    reference = np.full((_REFERENCE_ROWS, params["layout"]["weights"].size), _FAR, np.float32)
+    reference = np.full((*params["layout"]["weights"].shape, _REFERENCE_ROWS), _FAR, np.float32)
     scales = tuple(np.ones_like(summary.median) for summary in summaries)
     trained = TrainedViews(summaries, params, hyper, scales, reference)
     first = measure(trained)
@@ -81,7 +81,7 @@ def calibrate(
     typical = oddness <= TYPICAL_LIMIT * present.sum(1)
     kept = first.features[typical][:_REFERENCE_ROWS]
     # JAX may share the memory of an array that it was given, so this is a new one.
-    reference = np.vstack([kept.reshape(len(kept), -1), reference[len(kept) :]])
+    reference = np.dstack([np.moveaxis(kept, 0, -1), reference[..., len(kept) :]])
     scales = tuple(
         _residual_scale(residuals[typical], view.observed[typical])
         for residuals, view in zip(first.residuals, sample, strict=True)

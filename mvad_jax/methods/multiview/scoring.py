@@ -26,9 +26,11 @@ OUTLIER_KINDS = ("attribute", "class", "both")
 _PAIRWISE = ("cross", "alignment")
 # Normal rows have a long tail of disagreement, so beyond this many deviations it counts by its log.
 _DISAGREEMENT_KNEE = 2.0
-# In robust deviations: where a view is odd on its own, and where views disagree.
-_ODD = 3.0
-_DISAGREE = 2.0
+# In robust deviations: where the other two parts start to count. Long documents reconstruct badly.
+_ONSETS = {"reconstruction": 4.0, "isolation": 1.0}
+# Likewise: where a view is odd on its own, or clearly so, and where views disagree.
+_ODD, _CLEARLY_ODD, _DISAGREE = 3.0, 4.0, 2.0
+_NEARLY_ALL = 0.8
 
 
 @storable
@@ -105,10 +107,9 @@ class MultiViewScorer:
 def _surprises(levels: dict[str, Scalar]) -> dict[str, Scalar]:
     """Near zero for a part that is typical, so that it cannot hide one that is not."""
     knee = _DISAGREEMENT_KNEE
-    return {
-        name: jax.nn.softplus(knee * jnp.arcsinh(z / knee) if name in _PAIRWISE else z - 1)
-        for name, z in levels.items()
-    }
+    excess = {name: levels[name] - onset for name, onset in _ONSETS.items()}
+    excess |= {name: knee * jnp.arcsinh(levels[name] / knee) for name in _PAIRWISE}
+    return jax.tree.map(jax.nn.softplus, excess)
 
 
 def _losses(params: CalibratedViews, evidence: Evidence) -> dict[str, Scalar]:
@@ -130,9 +131,10 @@ def _kind(
     oddness: Float[Array, " views"], disagreement: Scalar, present: Bool[Array, " views"]
 ) -> Int[Array, ""]:
     """Both, if views disagree and some but not all are odd; otherwise whichever stands out more."""
-    odd = jnp.sum(oddness > _ODD)
-    mixed = (odd > 0) & (odd < jnp.sum(present)) & (disagreement > _DISAGREE)
-    by_class = (odd == 0) & (jnp.sum(present) > 1) & (disagreement > jnp.max(oddness))
+    oddest, count = jnp.max(oddness), jnp.sum(present)
+    partly_odd = (oddest > _CLEARLY_ODD) & (jnp.sum(oddness > _ODD) < _NEARLY_ALL * count)
+    mixed = partly_odd & (disagreement > _DISAGREE)
+    by_class = (oddest <= _CLEARLY_ODD) & (count > 1) & (disagreement > oddest)
     return jnp.where(mixed, 2, jnp.where(by_class, 1, 0))
 
 
