@@ -10,17 +10,56 @@ if TYPE_CHECKING:
     from mvad_jax import losses as losses
     from mvad_jax import networks as networks
     from mvad_jax import training as training
+    from mvad_jax.data.datasets import Dataset as Dataset
+    from mvad_jax.data.datasets import load_tfds as load_tfds
+    from mvad_jax.data.datasets import read_dataset as read_dataset
+    from mvad_jax.data.files import read_table as read_table
     from mvad_jax.data.notices import DataWarning as DataWarning
+    from mvad_jax.data.views_join import join_views as join_views
+    from mvad_jax.data.views_planting import plant_outliers as plant_outliers
+    from mvad_jax.data.views_planting import split_views as split_views
     from mvad_jax.detectors.base import Detector as Detector
     from mvad_jax.detectors.base import NotFittedError as NotFittedError
     from mvad_jax.detectors.base import load as load
+    from mvad_jax.detectors.cgae import CGAE as CGAE
     from mvad_jax.detectors.derm import DERM as DERM
+    from mvad_jax.detectors.multivae import MultiVAE as MultiVAE
+    from mvad_jax.detectors.one_class import GDE as GDE
+    from mvad_jax.detectors.one_class import GMM as GMM
+    from mvad_jax.detectors.one_class import GOAD as GOAD
+    from mvad_jax.detectors.one_class import OCSVM as OCSVM
+    from mvad_jax.detectors.one_class import Neighbors as Neighbors
+    from mvad_jax.detectors.rda import RDA as RDA
+    from mvad_jax.detectors.spade import SPADE as SPADE
+    from mvad_jax.detectors.srr import SRR as SRR
+    from mvad_jax.detectors.vae import CVAE as CVAE
+    from mvad_jax.detectors.vae import DCVAE as DCVAE
+    from mvad_jax.detectors.vae import RFVAE as RFVAE
+    from mvad_jax.detectors.vae import VAE as VAE
+    from mvad_jax.detectors.vae import BetaVAE as BetaVAE
+    from mvad_jax.detectors.vae import FactorVAE as FactorVAE
     from mvad_jax.training import DivergenceError as DivergenceError
 
 __version__ = "0.1.0"
 
 DETECTOR_MODULES = {
     "DERM": "detectors.derm",
+    "CGAE": "detectors.cgae",
+    "MultiVAE": "detectors.multivae",
+    "GDE": "detectors.one_class",
+    "GMM": "detectors.one_class",
+    "Neighbors": "detectors.one_class",
+    "OCSVM": "detectors.one_class",
+    "GOAD": "detectors.one_class",
+    "SRR": "detectors.srr",
+    "SPADE": "detectors.spade",
+    "RDA": "detectors.rda",
+    "VAE": "detectors.vae",
+    "BetaVAE": "detectors.vae",
+    "CVAE": "detectors.vae",
+    "FactorVAE": "detectors.vae",
+    "RFVAE": "detectors.vae",
+    "DCVAE": "detectors.vae",
 }
 _MODULES = DETECTOR_MODULES | {
     "DataWarning": "data.notices",
@@ -28,6 +67,13 @@ _MODULES = DETECTOR_MODULES | {
     "DivergenceError": "training",
     "NotFittedError": "detectors.base",
     "load": "detectors.base",
+    "Dataset": "data.datasets",
+    "load_tfds": "data.datasets",
+    "read_dataset": "data.datasets",
+    "read_table": "data.files",
+    "join_views": "data.views_join",
+    "plant_outliers": "data.views_planting",
+    "split_views": "data.views_planting",
 }
 _SUBPACKAGES = ("losses", "networks", "training")
 

@@ -2,6 +2,7 @@
 
 import argparse
 import ast
+import csv
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -40,6 +41,9 @@ def build_parser() -> argparse.ArgumentParser:
             metavar="SCORES",
             help="write the rows with their scores: .csv, .tsv, .parquet, or - for standard output",
         )
+        ranking.add_argument(
+            "--maps", type=Path, metavar="FOLDER", help="write residual maps of the top images"
+        )
     for ranking in (demo, detect, score):
         ranking.add_argument("--top", type=_count, default=10, metavar="N", help="rows to print")
     for training in (detect, fit):
@@ -71,6 +75,21 @@ def _add_model_options(parser: argparse.ArgumentParser) -> None:
         help="read a column as a number, category or date",
     )
     add(
+        "--view",
+        type=_view,
+        action="append",
+        default=[],
+        metavar="NAME=COLUMN,COLUMN",
+        help="one view of the table; give two or more",
+    )
+    add("--label", metavar="COLUMN", help="learn from 1 anomaly, 0 normal, empty unlabelled")
+    add(
+        "--anomaly-value",
+        action="append",
+        metavar="TEXT",
+        help="the label that marks an anomaly, such as fraud; any other is then normal",
+    )
+    add(
         "--set",
         type=_setting,
         action="append",
@@ -82,12 +101,16 @@ def _add_model_options(parser: argparse.ArgumentParser) -> None:
 
 def _add_file_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "file",
+        "files",
+        nargs="+",
         metavar="FILE",
-        help="CSV, TSV or JSON Lines (also gzipped), Parquet, xlsx, .npy, .npz, .mat, or - for "
-        "standard input",
+        help="CSV, TSV or JSON Lines (also gzipped), Parquet, xlsx, .npy, .npz, .mat, a folder of "
+        "images, tfds:NAME, or - for standard input; with --key, one table for each view",
     )
     add = parser.add_argument_group("reading the file").add_argument
+    add("--key", metavar="COLUMN", help="the column that joins several files")
+    add("--allow-missing-views", action="store_true", help="a file may lack some keys")
+    add("--condition", metavar="COLUMN", help="each row's known class, such as a machine type")
     add("--encoding", default="utf-8", metavar="NAME", help="default: utf-8")
     add("--delimiter", type=_delimiter, metavar="CHARACTER")
     add("--header-line", type=_count, metavar="N", help="the line of the column names; 0 for none")
@@ -122,6 +145,11 @@ def _pair(text: str) -> tuple[str, str]:
     if not equals:
         raise argparse.ArgumentTypeError(f"expected NAME=VALUE, not {text!r}")
     return name, value
+
+
+def _view(text: str) -> tuple[str, list[str]]:
+    name, columns = _pair(text)
+    return name, next(csv.reader([columns], skipinitialspace=True), [])
 
 
 def _setting(text: str) -> tuple[str, Any]:

@@ -4,22 +4,20 @@ import contextlib
 import os
 import sys
 from argparse import Namespace
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 import mvad_jax
-from mvad_jax.cli.arguments import METHODS
-from mvad_jax.cli.ranking import ADDED_COLUMNS, rank
+from mvad_jax.cli.fitting import fit_detector
+from mvad_jax.cli.inputs import Input, naming, read_input
 from mvad_jax.cli.summary import model_lines, ranking_lines
 from mvad_jax.cli.terminal import printable
-from mvad_jax.data.file_options import FileOptions
-from mvad_jax.data.files import read_file
 from mvad_jax.data.output import check_table_name, write_table
-from mvad_jax.data.table import Table, as_table, with_names
 from mvad_jax.detectors.base import Detector, load
+from mvad_jax.report.ranking import rank
 
 _DEMO_MALIGNANT = 20
 
@@ -53,70 +51,74 @@ def demo(options: Namespace) -> None:
 
 def detect(options: Namespace) -> None:
     """Fit on a file, and rank its rows."""
-    _check_output(options.output, options.file)
-    detector = _configured(options)
-    with _naming(options.file):
-        table = _read(options)
-        source = detector.read(table)
-        detector.fit(source)
-    _report(options, detector, table, source, detector.decision_scores_)
+    _check_output(options.output, *options.files)
+    given = _read(options)
+    detector, source = fit_detector(options, given)
+    _report(options, detector, given, source, detector.decision_scores_)
 
 
 def fit(options: Namespace) -> None:
     """Fit on a file, and save the model."""
-    _check_output(options.output, options.file, holds_table=False)
-    detector = _configured(options)
-    with _naming(options.file):
-        table = _read(options)
-        detector.fit(table)
+    _check_output(options.output, *options.files, holds_table=False)
+    given = _read(options)
+    detector, _ = fit_detector(options, given)
     detector.save(options.output)
-    _print([_rows_read(options, table), *model_lines(detector), f"Saved {options.output}"])
+    _print([f"Read {given}", *model_lines(detector), f"Saved {options.output}"])
 
 
 def score(options: Namespace) -> None:
     """Rank a file's rows with a saved model."""
-    _check_output(options.output, options.file, options.model)
+    _check_output(options.output, *options.files, options.model)
     detector = load(options.model)
-    with _naming(options.file):
-        table = _read(options)
-        source = detector.encoder_.read(table)
-    _report(options, detector, table, source, detector.decision_function(source))
+    if options.condition is not None and not hasattr(detector, "conditions_"):
+        raise ValueError(f"{options.model} was fitted without --condition")
+    shape, views = getattr(detector.encoder_, "shape", None), getattr(detector, "view_names_", ())
+    given = _read(options, shape, views)
+    with naming(given.name):
+        source = detector.encoder_.read(given.data)
+        scores = detector.decision_function(source, **_context(options, given))
+    _report(options, detector, given, source, scores)
 
 
-def _configured(options: Namespace) -> Detector:
-    types = dict(options.type) | dict.fromkeys(options.ignore, "ignore")
-    detector = getattr(mvad_jax, METHODS[options.method or "derm"])(
-        contamination=options.contamination, random_state=options.seed, column_types=types or None
-    )
-    if options.false_alarm_rate is not None:
-        if options.contamination not in ("auto", 0):
-            raise ValueError("--false-alarm-rate is for clean rows; leave out --contamination")
-        detector.set_params(contamination=0, false_alarm_rate=options.false_alarm_rate)
-    detector.set_params(**dict(options.set)).check_settings()
-    return detector
+def _read(options: Namespace, *model: Any) -> Input:
+    given = read_input(options, *model)
+    if getattr(options, "maps", None) and not given.holds_images:
+        raise ValueError(f"--maps needs images, but {given.name} is a table")
+    return given
 
 
-def _read(options: Namespace) -> Table:
-    reading = {name: getattr(options, name) for name in FileOptions._fields}
-    table = with_names(as_table(read_file(options.file, **reading)))
-    if tuple(table.names[-len(ADDED_COLUMNS) :]) == ADDED_COLUMNS:  # An earlier run's output.
-        table = table.select(table.names[: -len(ADDED_COLUMNS)])
-    return table
+def _context(options: Namespace, given: Input) -> dict[str, Any]:
+    return {} if options.condition is None else {"condition": given.column(options.condition)}
 
 
 def _report(
-    options: Namespace, detector: Detector, table: Table, source: Any, scores: np.ndarray
+    options: Namespace, detector: Detector, given: Input, source: Any, scores: np.ndarray
 ) -> None:
-    ranking = rank(detector, source, scores, options.top)
-    lines = [_rows_read(options, table), *model_lines(detector)]
-    lines += ranking_lines(ranking, detector.threshold_, table.place, options.top)
+    context = _context(options, given)
+    ranking = rank(detector, source, scores, options.top, **context)
+    lines = [f"Read {given}", *model_lines(detector)]
+    lines += ranking_lines(ranking, detector.threshold_, given.place, options.top)
     if options.output:
-        write_table(options.output, ranking.beside(table))
-    if options.output == Path("-"):
-        with contextlib.redirect_stdout(sys.stderr):
-            _print(lines)
-    else:
-        _print([*lines, "", f"Wrote {options.output}"] if options.output else lines)
+        write_table(options.output, ranking.beside(given.table))
+    if options.maps:
+        _write_maps(options.maps, detector, source, ranking.top(options.top), context)
+    if written := [str(path) for path in (options.output, options.maps) if path]:
+        lines += ["", f"Wrote {' and '.join(written)}"]
+    with contextlib.redirect_stdout(sys.stderr if options.output == Path("-") else sys.stdout):
+        _print(lines)
+
+
+def _write_maps(
+    folder: Path, detector: Any, images: Any, rows: np.ndarray, context: dict[str, Any]
+) -> None:
+    from mvad_jax.data.image_files import write_residual_map
+
+    if not hasattr(detector, "residual_map"):
+        raise ValueError(f"{type(detector).__name__} makes no residual maps")
+    maps = detector.residual_map(images[rows], **{k: v.take(rows) for k, v in context.items()})
+    folder.mkdir(parents=True, exist_ok=True)
+    for row, image, residual in zip(rows, detector.encode(images[rows]), maps, strict=True):
+        write_residual_map(folder / f"residual_{row}.png", image, residual)
 
 
 def _check_output(output: Path | None, *inputs: str | Path, holds_table: bool = True) -> None:
@@ -132,18 +134,6 @@ def _check_output(output: Path | None, *inputs: str | Path, holds_table: bool = 
         raise ValueError(f"{output}: its folder does not exist or cannot be written to")
     if holds_table:
         check_table_name(output)
-
-
-@contextlib.contextmanager
-def _naming(file: str) -> Iterator[None]:
-    try:
-        yield
-    except ValueError as error:
-        raise ValueError(f"{file}: {error}") from None
-
-
-def _rows_read(options: Namespace, table: Table) -> str:
-    return f"Read {len(table):,} rows and {len(table.names):,} columns from {options.file}"
 
 
 def _print(lines: Iterable[str]) -> None:

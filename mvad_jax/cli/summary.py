@@ -1,11 +1,10 @@
 """The lines that the commands print."""
 
-import itertools
 from collections.abc import Callable, Iterator
 
-from mvad_jax.cli.ranking import Ranking
 from mvad_jax.data.notices import listed
 from mvad_jax.detectors.base import Detector
+from mvad_jax.report.ranking import Ranking
 
 _MOST_NAMES = 20
 
@@ -27,7 +26,7 @@ def ranking_lines(
     count, rows = int(ranking.flagged.sum()), len(ranking.scores)
     found = f"{count:,} of {rows:,} rows ({count / rows:.2%})" if count else "no rows"
     yield f"Flagged: {found}; the cut is at a score of {threshold:.4g}"
-    shown = list(itertools.islice(ranking.reasons, top))
+    shown = ranking.top(top).tolist()
     if shown:
         width = max(len(place(row)) for row in shown)
         yield ""

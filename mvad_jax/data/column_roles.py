@@ -8,14 +8,15 @@ import pyarrow.compute as pc
 
 from mvad_jax.data import text
 from mvad_jax.data.column_values import is_moment, is_quantity, quantities
-from mvad_jax.data.dates import read_dates
+from mvad_jax.data.dates import DAY, read_dates
 from mvad_jax.data.numbers import read_numbers
 from mvad_jax.data.table import Name
 
 _KEY_WORDS = {"id", "uuid", "guid", "key"}
 _CODE_WORDS = _KEY_WORDS | {"code", "zip", "zipcode", "postcode", "sku"}
 _SERIAL_WORDS = {"number", "no", "nr", "num", "index", "idx", "row", "seq"}
-_CLOCK_WORDS = {"time", "timestamp", "ts", "epoch", "date", "datetime", "at"}
+_DATE_WORDS = {"date", "datetime", "timestamp"}
+_CLOCK_WORDS = _DATE_WORDS | {"time", "ts", "epoch", "at"}
 _PROSE_WORDS = {"comment", "note", "remark", "description", "message", "text"}
 _SAMPLE_ROWS = 5_000
 
@@ -24,14 +25,13 @@ def written_kind(name: Name, column: pa.Array) -> str:
     """Whether cells are written as a "number", a "date" or a "category"."""
     if is_moment(column):
         return "date"
+    if _DATE_WORDS.intersection(_words(name)) and _covers_days(_sample(column)):
+        return "date"
     if is_quantity(column):
         return "category" if _is_code(name, quantities(column)) else "number"
     if not pa.types.is_large_string(column.type):
         return "category"
-    if len(column) > _SAMPLE_ROWS:
-        filled = column.filter(pc.not_equal(column, ""))
-        column = filled[:: len(filled) // _SAMPLE_ROWS + 1]
-    cells = text.distinct(column, text.PLACEHOLDERS)
+    cells = _sample(column)
     numbers = read_numbers(cells)
     share = cells.share(numbers.readable)
     # A stray word does not make a column of measurements a column of categories.
@@ -49,7 +49,7 @@ def why_not_number(name: Name, values: np.ndarray) -> str | None:
     if len(values) < 5 or not np.isfinite(values).all():
         return None
     steps = np.diff(values)
-    if _CLOCK_WORDS & {words[-1]} and (steps >= 0).all() and (steps > 0).mean() > 0.5:
+    if words[-1] in _CLOCK_WORDS and (steps >= 0).all() and (steps > 0).mean() > 0.5:
         return "running clock"
     if not _whole(values):
         return None
@@ -79,6 +79,19 @@ def why_not_category(name: Name, cells: text.Distinct) -> str | None:
     if singles > 0.5 or (words[-1] in _KEY_WORDS and len(cells.counts) > max(20, filled / 5)):
         return "identifier"
     return None
+
+
+def _sample(column: pa.Array) -> text.Distinct:
+    if len(column) > _SAMPLE_ROWS and pa.types.is_large_string(column.type):
+        column = column.filter(pc.not_equal(column, ""))
+    return text.distinct(column[:: len(column) // _SAMPLE_ROWS + 1], text.PLACEHOLDERS)
+
+
+def _covers_days(cells: text.Distinct) -> bool:
+    """Whether cells, numbers included, read as dates that are more than a day apart."""
+    dates = read_dates(cells)
+    moments = np.fmax(dates.without, dates.under)[dates.readable]
+    return cells.share(dates.readable) >= 0.95 and np.ptp(moments) > DAY
 
 
 def _is_code(name: Name, values: np.ndarray) -> bool:

@@ -5,9 +5,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mvad_jax.data.readings import Readings
-from mvad_jax.data.text import Distinct, floats
+from mvad_jax.data.text import Distinct, floats, matches
 
 DAY = 86_400
+_SPREADSHEET_1970 = 25_569
 
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _MONTH_NAME = rf"(?:{'|'.join(_MONTHS)})[a-z]*"
@@ -22,6 +23,7 @@ _PLAIN_FORMS = [
     rf"(?P<year>\d{{4}})[-/.](?P<month>\d\d?|{_MONTH_NAME})(?:[-/.]{_DAY}{_THEN_CLOCK})?",
     rf"{_WEEKDAY}{_DAY}\.?[-/ ]?(?P<month>{_MONTH_NAME})[.,]?[-/ ]?{_YEAR}{_THEN_CLOCK}",
     rf"{_WEEKDAY}(?P<month>{_MONTH_NAME})\.?[- ]{_DAY},?[- ]{_YEAR}{_THEN_CLOCK}",
+    rf"(?P<year>(?:19|20)\d\d)(?P<month>\d\d)(?P<day>\d\d){_THEN_CLOCK}",
     _CLOCK,
 ]
 _MONTH_FIRST = rf"(?P<month>\d\d?)[-/.]{_DAY}[-/.]{_YEAR}{_THEN_CLOCK}"
@@ -31,9 +33,21 @@ _DAY_FIRST = rf"{_DAY}[-/.](?P<month>\d\d?)[-/.]{_YEAR}{_THEN_CLOCK}"
 def read_dates(cells: Distinct) -> Readings:
     """Each spelling's moment with the month first, and with the day first."""
     texts = pc.utf8_lower(cells.texts)
-    plain = np.fmax.reduce([_parse(texts, form) for form in _PLAIN_FORMS])
+    counted = floats(pc.if_else(matches(texts, r"\d+(\.\d+)?(e\+\d+)?"), texts, None))
+    plain = np.fmax.reduce(
+        [*(_parse(texts, form) for form in _PLAIN_FORMS), counted_dates(counted)]
+    )
     either = (np.fmax(plain, _parse(texts, form)) for form in (_MONTH_FIRST, _DAY_FIRST))
     return Readings(cells, *either)
+
+
+def counted_dates(numbers: np.ndarray) -> np.ndarray:
+    """Spreadsheet day numbers, and Unix seconds or milliseconds, of about 1950 to 2090; or NaN."""
+    ranges = [
+        (numbers > low) & (numbers < high) for low, high in ((2e4, 7e4), (3e8, 4e9), (3e11, 4e12))
+    ]
+    days = (numbers.clip(0, 7e4) - _SPREADSHEET_1970) * DAY
+    return np.select(ranges, [days.round(), numbers, numbers / 1000], np.nan)
 
 
 def typed_seconds(column: pa.Array) -> np.ndarray:

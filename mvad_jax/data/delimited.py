@@ -46,7 +46,7 @@ def read_delimited(text: str, options: FileOptions) -> Table:
 def _parse(body: str, header: Header) -> tuple[list[pa.Array], np.ndarray]:
     """The cells by column, and the line on which each row starts."""
     quoted = '"' in body
-    if f'{header.delimiter} "' in body:
+    if quoted and any(f'{before} "' in body for before in (header.delimiter, "\n", " ")):
         body = _without_spaces_before_quotes(body, header.delimiter)
     misfits: list[pyarrow.csv.InvalidRow] = []
 

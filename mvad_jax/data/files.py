@@ -13,7 +13,6 @@ from typing import Any
 
 import numpy as np
 
-from mvad_jax.data.array_files import ARRAY_SUFFIXES, read_array
 from mvad_jax.data.delimited import read_delimited
 from mvad_jax.data.file_options import FileOptions
 from mvad_jax.data.notices import listed, tell
@@ -22,12 +21,10 @@ from mvad_jax.data.table import Spelling, Table, as_table, with_names
 _WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
 
 
-def read_file(path: str | os.PathLike[str], **options: Any) -> Table | np.ndarray:
-    """A file in a form that any detector takes. "-" is standard input; see `FileOptions`."""
+def read_table(path: str | os.PathLike[str], **options: Any) -> Table:
+    """A table file as any detector takes it. "-" is standard input; for options, `FileOptions`."""
     path, chosen = Path(path), FileOptions(**options)
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
-    if suffix in ARRAY_SUFFIXES:
-        return read_array(path)
     if suffix in (".parquet", ".pq"):
         table = _read_parquet(path)
     elif suffix in _WORKBOOK_SUFFIXES:
@@ -83,11 +80,15 @@ def _sheet_as_csv(path: Path, sheet: str | None) -> str:
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
-        with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
+        with (
+            path.open("rb") as file,
+            CalamineWorkbook.from_filelike(file) as book,
+        ):
             names = book.sheet_names
             if sheet is not None and sheet not in names:
                 raise ValueError(f"there is no sheet {sheet!r}, only {listed(names)}")
-            rows = book.get_sheet_by_name(sheet or names[0]).to_python(skip_empty_area=False)
+            cells = book.get_sheet_by_name(sheet or names[0], load_merged_cells=False)
+            rows = cells.to_python(skip_empty_area=False)
     except CalamineError as error:
         raise ValueError(f"not a readable workbook ({error})") from None
     if sheet is None and len(names) > 1:

@@ -14,7 +14,7 @@ _THOUSANDS_OR_DECIMAL = r"[-+]?[1-9]\d{0,2}\.\d{3}"
 
 def read_numbers(cells: Distinct) -> Readings:
     """Each spelling's value with a decimal point, and with a decimal comma."""
-    texts = pc.replace_substring_regex(cells.texts, _ORNAMENTS, r"\1")
+    texts = pc.replace_substring_regex(pc.utf8_normalize(cells.texts, "NFKC"), _ORNAMENTS, r"\1")
     texts = pc.replace_substring_regex(texts, "^\\((.*)\\)$|^\N{MINUS SIGN}(.*)$", r"-\1\2")
     return Readings(cells, _parse(texts, ".", ","), _parse(texts, ",", "."))
 

@@ -17,7 +17,7 @@ from mvad_jax.data.text import as_text, plain_floats
 _UNWRITABLE = (".xlsx", ".xls", ".ods", ".json", ".jsonl", ".npy", ".npz", ".mat", ".html", ".mvad")
 _BLOCK_CELLS = 2**21
 _FORMULA = r"^\s*[=+\-@]|^[\t\r]"
-_SIGNED_VALUE = r"^\s*[-+][\d.,'\pZ\p{Sc}%]*(?:[eE][-+]?\d+)?$|^-inf$|^-+$"
+_SIGNED_VALUE = r"^\s*[-+][\d.,'\pZ\p{Sc}%]*(?:\d[eE][-+]?\d+)?$|^-inf$|^-+$"
 
 
 def check_table_name(path: Path) -> None:

@@ -37,7 +37,7 @@ def _stray_rows(table: Table) -> Iterator[tuple[int, str]]:
     numeric = [at for at, head in enumerate(heads) if _numbers(head[1:-1])]
     tops = [heads[at][0] for at in numeric if heads[at][0].lower() not in _GAPS]
     words = sum(not re.search(r"^\W*\d", top) for top in tops)
-    if words == len(tops) >= 1 and (words > 1 or (len(numeric) == 1 and _in_brackets(tops[0]))):
+    if words == len(tops) >= 1 and (len(numeric) > 1 or _like_a_unit(tops[0])):
         yield 0, "a row of units"
 
     for row in text.flags(pc.equal(table.columns[0], str(table.names[0]))).nonzero()[0]:
@@ -58,7 +58,7 @@ def _numbers(cells: list[str]) -> bool:
     return bool(filled) and all(map(NUMBER.fullmatch, filled))
 
 
-def _in_brackets(cell: str) -> bool:
+def _like_a_unit(cell: str) -> bool:
     return cell[0] in "([" or len(cell) <= 4
 
 

@@ -1,6 +1,7 @@
 """Arrays, frames and records as one kind of table, before its columns are understood."""
 
 import dataclasses
+import os
 import sys
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -8,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from mvad_jax.data.datasets import names_dataset, read_dataset
 from mvad_jax.data.notices import listed
 
 if TYPE_CHECKING:
@@ -76,6 +78,12 @@ def as_table(data: Any) -> Table | np.ndarray:
         return data
     if type(data) is np.ndarray:
         return _from_array(data)
+    if names_dataset(data):
+        return as_table(read_dataset(data).as_table())
+    if isinstance(data, str | os.PathLike):
+        raise ValueError(
+            f"expected a table, not the name {str(data)!r}; mvad_jax.read_table opens files"
+        )
     if isinstance(data, Mapping):
         record = all(np.ndim(value) == 0 for value in data.values())
         return _from_columns(list(data), [[v] if record else v for v in data.values()])

@@ -60,7 +60,7 @@ def as_text(column: pa.Array) -> pa.Array:
 def category_keys(texts: pa.Array) -> pa.Array:
     """One key for spellings of one category: "Oslo" and "OSLO"; "007", "7" and "7.0"."""
     folded = pc.utf8_lower(pc.utf8_normalize(texts, "NFKC"))
-    folded = pc.replace_substring_regex(folded, r"\s+", " ")
+    folded = pc.utf8_rtrim(pc.replace_substring_regex(folded, r"\s+", " "), ".")
     return pc.replace_substring_regex(folded, r"^0*(\d+)(?:\.0+)?$", r"\1")
 
 

@@ -1,6 +1,25 @@
 """Pure array functions, each safe under `jit`, `vmap` and `grad`."""
 
 from mvad_jax.losses.aggregation import derm, erm, gradient_weights, log_derm, term
+from mvad_jax.losses.correlation import total_correlation
 from mvad_jax.losses.gaussian import gaussian_kl
+from mvad_jax.losses.gumbel import bin_cross_entropy, gumbel_reconstruction
+from mvad_jax.losses.multiview import alignment, cross_reconstruction, mean_of_others
+from mvad_jax.losses.proximal import prox_l1, prox_l21
 
-__all__ = ["derm", "erm", "gaussian_kl", "gradient_weights", "log_derm", "term"]
+__all__ = [
+    "alignment",
+    "bin_cross_entropy",
+    "cross_reconstruction",
+    "derm",
+    "erm",
+    "gaussian_kl",
+    "gradient_weights",
+    "gumbel_reconstruction",
+    "log_derm",
+    "mean_of_others",
+    "prox_l1",
+    "prox_l21",
+    "term",
+    "total_correlation",
+]

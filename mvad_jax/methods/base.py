@@ -14,6 +14,8 @@ from jaxtyping import Array, Float, PyTree
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_SUSPECTS = 8
+
 
 class Cells(NamedTuple):
     """Finite, bounded features. A missing cell holds the typical 0, and is not `observed`."""
@@ -51,3 +53,23 @@ def attribute_by_gradient(
     expected = jnp.zeros_like(cells.values) if expected is None else expected
     slope = jax.grad(lambda values: score(cells._replace(values=values)).sum())(cells.values)
     return Attribution(jnp.maximum(slope * (cells.values - expected), 0), expected)
+
+
+def attribute_by_repair(
+    score: Callable[[Cells], Array], cells: Cells, expected: Array
+) -> Attribution:
+    """Blame each cell of a table by how far the score falls when it takes its expected value.
+
+    The gradient picks a few suspects in each row, and only those are scored again.
+    """
+    estimate = attribute_by_gradient(score, cells, expected).blame
+    features = estimate.shape[1]
+    suspects = jax.lax.top_k(estimate, min(_SUSPECTS, features))[1]
+    repairs = suspects.T[..., None] == jnp.arange(features)[None, None]
+
+    def repaired_score(repair: Array) -> Array:
+        return score(cells._replace(values=jnp.where(repair, expected, cells.values)))
+
+    falls = jnp.maximum(score(cells)[None] - jax.lax.map(repaired_score, repairs), 0)
+    # A trace of the estimate ranks the cells whose repair does not help, or was not tried.
+    return Attribution((repairs * falls[..., None]).sum(0) + estimate / 100, expected)

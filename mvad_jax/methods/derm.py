@@ -10,7 +10,7 @@ import numpy as np
 import optax
 from jaxtyping import Array, Float, Key, PyTree, Scalar
 
-from mvad_jax.methods.base import Attribution, Cells, attribute_by_gradient, once
+from mvad_jax.methods.base import Attribution, Cells, attribute_by_repair, once
 from mvad_jax.networks import Autoencoder, initialize, noise
 from mvad_jax.storable import storable
 from mvad_jax.training import Hyper, TrainStep, aggregated, make_train_step
@@ -57,7 +57,7 @@ class CollaborativeAutoencoders:
     def attribute(self, params: PyTree, cells: Cells) -> Attribution:
         # A cell's own error misleads: an odd value drags its reconstruction, and others', along.
         score = functools.partial(self.score, params)
-        return attribute_by_gradient(score, cells, self.impute(params, cells.values))
+        return attribute_by_repair(score, cells, self.impute(params, cells.values))
 
     def impute(self, params: PyTree, x: Float[Array, "n d"]) -> Float[Array, "n d"]:
         """Each cell as the others predict it: its mean over damaged copies that hide it."""

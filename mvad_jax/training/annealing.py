@@ -23,4 +23,4 @@ def annealed(step: TrainStep) -> TrainStep:
         state, diagnostics = step(state._replace(hyper=now), batch)
         return state._replace(hyper={**hyper, "steps_done": hyper["steps_done"] + 1}), diagnostics
 
-    return step._replace(update=update)
+    return TrainStep(update, step.init_optimizer)

@@ -12,7 +12,7 @@ from mvad_jax.training.steps import TrainState, TrainStep
 @functools.lru_cache(maxsize=64)
 def over_members(step: TrainStep, shared_batch: bool = True) -> TrainStep:
     """`step` for stacked states. Members share a batch, or each has its own along axis 1."""
-    return step._replace(update=jax.vmap(step.update, (0, None if shared_batch else 1)))
+    return TrainStep(jax.vmap(step.update, (0, None if shared_batch else 1)), step.init_optimizer)
 
 
 def stack_members(states: Sequence[TrainState]) -> TrainState:

@@ -1,5 +1,6 @@
 """Factories that turn a loss and an optimiser into a pure training step."""
 
+import dataclasses
 import functools
 import inspect
 from collections.abc import Callable, Mapping
@@ -32,7 +33,8 @@ class TrainState(NamedTuple):
     step: Array
 
 
-class TrainStep(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class TrainStep:
     """A pure function `(state, batch) -> (state, diagnostics)`, and the way to its first state."""
 
     update: Callable[[TrainState, PyTree], tuple[TrainState, Diagnostics]]

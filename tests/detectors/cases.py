@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Callable
 
 import mvad_jax as mv
+from tests.detectors import cases_images, cases_refine, cases_views
 
 
 def plain_fit(detector, data):
@@ -32,4 +33,7 @@ class Case:
 
 CASES = [
     Case("DERM"),
+    *cases_views.cases(Case),
+    *cases_refine.cases(Case),
+    *cases_images.cases(Case),
 ]

@@ -1,0 +1,70 @@
+"""From the options of `detect` and `fit` to a fitted detector."""
+
+import inspect
+from argparse import Namespace
+from typing import Any
+
+import mvad_jax
+from mvad_jax.cli.arguments import METHODS
+from mvad_jax.cli.inputs import Input, naming
+from mvad_jax.data.encoder import Source
+from mvad_jax.data.table import Table
+from mvad_jax.detectors.base import Detector
+
+
+def fit_detector(options: Namespace, given: Input) -> tuple[Detector, Source]:
+    """The fitted detector, and the input as it read it."""
+    detector = _configured(options, given)
+    known: dict[str, Any] = {}
+    with naming(given.name):
+        if options.label is not None:
+            from mvad_jax.data.labels import read_labels
+
+            labels = read_labels(
+                given.column(options.label), len(given.table), options.anomaly_value
+            )
+            known[_keyword(detector, "--label", "labels")] = labels
+        if options.condition is not None:
+            known[_keyword(detector, "--condition", "condition")] = given.column(options.condition)
+        source = detector.read(given.data)
+        return detector.fit(source, **known), source
+
+
+def _configured(options: Namespace, given: Input) -> Detector:
+    if options.anomaly_value and options.label is None:
+        raise ValueError("--anomaly-value needs --label COLUMN")
+    views = dict(options.view) or given.views
+    if len(dict(options.view)) < len(options.view):
+        raise ValueError("each --view needs a name of its own")
+    types = dict(options.type) | dict.fromkeys(options.ignore, "ignore")
+    if isinstance(given.data, Table):
+        types |= {name: "ignore" for name in (options.label, options.condition) if name is not None}
+
+    method = METHODS[options.method] if options.method else _usual_method(options, given, views)
+    detector = getattr(mvad_jax, method)(
+        contamination=options.contamination, random_state=options.seed, column_types=types or None
+    )
+    if views:
+        if "views" not in detector.input_kinds:
+            raise ValueError(f"--method {options.method} does not take views")
+        detector.set_params(views=views)
+    if options.false_alarm_rate is not None:
+        if options.contamination not in ("auto", 0):
+            raise ValueError("--false-alarm-rate is for clean rows; leave out --contamination")
+        detector.set_params(contamination=0, false_alarm_rate=options.false_alarm_rate)
+    detector.set_params(**dict(options.set)).check_settings()
+    return detector
+
+
+def _usual_method(options: Namespace, given: Input, views: Any) -> str:
+    if options.label is not None:
+        return "SPADE"
+    if options.condition is not None:
+        return "DCVAE"
+    return "CGAE" if views else "RDA" if given.holds_images else "DERM"
+
+
+def _keyword(detector: Detector, option: str, keyword: str) -> str:
+    if keyword not in inspect.signature(detector.fit).parameters:
+        raise ValueError(f"{type(detector).__name__} cannot use {option}")
+    return keyword

@@ -1,0 +1,126 @@
+import io
+import re
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import mvad_jax as mv
+from mvad_jax.cli import main
+from tests import samples
+
+pytestmark = pytest.mark.xdist_group("command")
+
+ADDED = ["anomaly_score", "is_anomaly", "p_value", "reason"]
+
+
+@pytest.fixture
+def mvad(capsys, tmp_path, monkeypatch):
+    """Run the command in a folder that holds orders.csv, whose line 12 has a wild price."""
+    monkeypatch.chdir(tmp_path)
+    orders = samples.orders()
+    orders.loc[10, "price"] = 9000
+    orders.to_csv("orders.csv", index=False)
+
+    def run(command, status=0):
+        try:
+            result = main(command.split())
+        except SystemExit as stop:
+            result = stop.code
+        printed = capsys.readouterr()
+        assert result == status, printed.err
+        return printed.err if status else printed.out
+
+    return run
+
+
+def test_detect(mvad):
+    summary = mvad("detect orders.csv -o scores.csv --ignore gift")
+    assert "Read 400 rows and 8 columns" in summary
+    assert "reference (identifier), remark (free text), gift (as asked)" in summary
+    assert re.search(r"reason\nline 12 .* yes +price is 9000; about [\d.]+ expected", summary)
+    written, source = (Path(name).read_text().splitlines() for name in ("scores.csv", "orders.csv"))
+    assert all(
+        after.startswith(f"{before},") for after, before in zip(written, source, strict=True)
+    )
+    scores = pd.read_csv("scores.csv")
+    assert list(scores.columns[-4:]) == ADDED
+    assert scores.loc[scores["is_anomaly"] == 1, "reason"].notna().all()
+    assert scores["p_value"].idxmin() == scores["anomaly_score"].idxmax() == 10
+
+
+def test_fit_and_score_agree_with_detect_and_with_python(mvad):
+    options = "--method derm --seed 3 --contamination 0.05 --set epochs=4"
+    pd.read_csv("orders.csv", parse_dates=["placed"]).to_parquet("orders.parquet")
+    mvad(f"fit orders.parquet -o model.mvad {options}")
+    mvad("score model.mvad orders.csv -o scored.parquet")
+    mvad(f"detect orders.csv -o detected.csv {options}")
+    with pytest.warns(mv.DataWarning):
+        detector = mv.DERM(random_state=3, epochs=4).fit(pd.read_csv("orders.csv"))
+    for scores in (pd.read_parquet("scored.parquet"), pd.read_csv("detected.csv")):
+        assert_allclose(scores["anomaly_score"], detector.decision_scores_, rtol=1e-4)
+        assert scores["is_anomaly"].sum() == 20
+
+
+def test_pipes_and_an_earlier_output_as_input(mvad, monkeypatch):
+    first = mvad("detect orders.csv -o -")
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(first.encode())))
+    assert mvad("detect - -o -") == first
+
+
+def test_the_users_own_columns_and_text_survive(mvad):
+    orders = pd.read_csv("orders.csv").rename(columns={"city": "reason", "price": "=\x1b[2Jprice"})
+    orders.to_csv("odd.csv", index=False)
+    assert r"=\x1b[2Jprice is 9000" in mvad("detect odd.csv -o scores.csv")
+    scores = pd.read_csv("scores.csv")
+    assert scores["reason"].equals(orders["reason"])
+    assert scores["mvad_reason"][10].startswith("'=")
+
+
+def test_demo(mvad):
+    assert float(mvad("demo").split("AUROC against the labels: ")[1]) > 0.9
+
+
+def test_arrays_keep_their_labels_out_of_the_features(mvad):
+    x, truth = samples.plane(400, 12)
+    np.savez("plane.npz", X=x, y=truth)
+    assert "Columns used (8)" in mvad("detect plane.npz -o scores.csv")
+    assert pd.read_csv("scores.csv")["y"].tolist() == truth.tolist()
+
+
+@pytest.mark.parametrize(
+    ("command", "complaint"),
+    [
+        ("detect absent.csv", "absent.csv: No such file"),
+        ("detect orders.csv -o ./orders.csv", "orders.csv is an input"),
+        ("detect orders.csv -o link.csv", "link.csv is an input"),
+        ("fit orders.csv -o orders.csv", "orders.csv is an input"),
+        ("score kept.csv orders.csv -o kept.csv", "kept.csv is an input"),
+        ("detect orders.csv -o absent/scores.csv", "absent/scores.csv: its folder"),
+        ("detect orders.csv -o scores.xlsx", "written as .csv"),
+        ("detect orders.csv -o kept.csv --ignore prise", "orders.csv: missing column 'prise'"),
+        ("detect orders.csv --contamination 7", "contamination must be"),
+        ("detect orders.csv --set colour=red", "no setting 'colour'"),
+        ("detect orders.csv --type price=money", "column_types must be"),
+        ("detect orders.csv --method derm --label gift", "DERM cannot use --label"),
+        ("detect orders.csv --method derm --view a=price", "does not take views"),
+        ("detect orders.csv kept.csv", "--key"),
+        ("detect kept.csv", "kept.csv: the table has no rows"),
+        ("score orders.csv kept.csv", "orders.csv is not an mvad model"),
+    ],
+)
+def test_bad_input_is_one_line_and_loses_nothing(mvad, command, complaint):
+    Path("kept.csv").write_text("a,b\n")
+    Path("link.csv").symlink_to("orders.csv")
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    (line,) = mvad(command, status=1).splitlines()
+    assert complaint in line
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_a_bad_option_is_one_line(mvad):
+    (line,) = mvad("detect orders.csv --method magic", status=2).splitlines()
+    assert "--method" in line
