@@ -1,0 +1,185 @@
+"""The HTML report: one file, with no scripts and nothing to fetch."""
+
+import os
+from collections import Counter
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jinja2
+import numpy as np
+
+import mvad_jax
+from mvad_jax.data.atomic import replacing
+from mvad_jax.data.datasets import names_dataset, read_dataset
+from mvad_jax.data.images import ImageEncoder
+from mvad_jax.detectors.base import Detector
+from mvad_jax.detectors.settings import COUNT
+from mvad_jax.report import plots
+from mvad_jax.report.embedding import chart, residual_picture
+from mvad_jax.report.ranking import Ranking, given_for, rank
+from mvad_jax.report.rows import columns_of, places_in, table_encoders, worth_showing
+from mvad_jax.report.wording import Cause, column_title, figure_text, legible
+
+TOP_ROWS = 50
+
+_CHARTED_REASONS = 5
+_MOST_BLAMED = 8
+_ORDINARY_IMAGES = 4
+_FULLY_LIT = 8
+
+
+class _Row(NamedTuple):
+    place: str
+    score: float
+    p_value: float
+    flagged: bool
+    causes: list[Cause]
+
+
+def write_report(
+    detector: Detector,
+    X: Any,
+    path: str | os.PathLike[str],
+    *,
+    top: int = TOP_ROWS,
+    title: str | None = None,
+    **given: Any,
+) -> None:
+    """Score `X` with a fitted detector, and write the findings as one HTML page.
+
+    Args:
+        top: How many of the highest rows to show.
+        title: What to call the data.
+        given: What the detector takes when scoring, such as `condition=`.
+    """
+    COUNT.check("top", top)
+    if names_dataset(X):
+        X = read_dataset(X, getattr(detector.encoder_, "shape", None))
+    source = detector.encoder_.read(X)
+    if not len(source):
+        raise ValueError("a report needs at least one row")
+    ranking = rank(detector, source, detector.decision_function(source, **given), top, **given)
+    write_page(path, detector, source, ranking, X, places_in(X), top=top, title=title, **given)
+
+
+def write_page(
+    path: str | os.PathLike[str],
+    detector: Detector,
+    source: Any,
+    ranking: Ranking,
+    data: Any,
+    place: Callable[[int], str],
+    *,
+    top: int = TOP_ROWS,
+    title: str | None = None,
+    **given: Any,
+) -> None:
+    """The report on rows already ranked. `data` is the input whose cells are shown."""
+    COUNT.check("top", top)
+    highest, threshold = ranking.top(top), detector.threshold_
+    method = getattr(detector, "chosen_", detector)
+    holds_images = isinstance(detector.encoder_, ImageEncoder)
+
+    def described(rows: np.ndarray) -> list[_Row]:
+        scores, p_values, flagged = ranking.scores, ranking.p_values, ranking.flagged
+        return [
+            _Row(place(row), scores[row], p_values[row], flagged[row], ranking.causes.get(row, []))
+            for row in rows.tolist()
+        ]
+
+    shown = described(highest)
+    columns = columns_of(detector.encoder_, data, highest, [row.causes for row in shown])
+    parts = {
+        "title": title,
+        "version": mvad_jax.__version__,
+        "noun": "image" if holds_images else "row",
+        "count": len(ranking.scores),
+        "flagged": int(ranking.flagged.sum()),
+        "rows": shown,
+        "column_count": len(columns),
+        "columns": worth_showing(columns),
+        "histogram": chart(plots.scores, ranking.scores, threshold),
+        "sequence": chart(plots.scores_by_row, ranking.scores, threshold),
+        **_model(detector, method),
+    }
+    if holds_images:
+        ordinary = _ordinary_rows(ranking)
+        rows = np.concatenate([highest, ordinary])
+        images = source[rows]
+        maps = method.residual_map(images, **given_for(rows, given))
+        # A map holds shares, which would make an ordinary image look as guilty as any.
+        maps = maps * (ranking.scores[rows] - ranking.scores.min())[:, None, None]
+        peak = np.median(maps[: min(len(highest), _FULLY_LIT)].max((1, 2)))
+        pairs = zip(detector.encode(images), maps, strict=True)
+        parts["pictures"] = [residual_picture(image, residual, peak) for image, residual in pairs]
+        parts["ordinary"] = described(ordinary)
+    elif shown[0].causes:
+        first = highest[:1]
+        why = detector.explain(source[first], _CHARTED_REASONS, **given_for(first, given))
+        parts["first_reasons"] = chart(plots.reasons, why)
+        parts["blamed"] = _most_blamed(ranking)
+    if hasattr(method, "diagnose"):
+        parts["views"] = _views(method, source, ranking, place, len(highest))
+    with replacing(path) as file:
+        file.write(_template().render(parts).encode())
+
+
+def _model(detector: Detector, method: Detector) -> dict[str, Any]:
+    """What the page says of the detector, whatever rows it scores."""
+    left_out: dict[str, list[Any]] = {}
+    for name, why in detector.left_out_.items():
+        left_out.setdefault(why, []).append(name)
+    history = detector.history_
+    return {
+        "detector": detector,
+        "method": type(method).__name__,
+        "choice": getattr(detector, "choice_", None),
+        "trained_rows": len(detector.decision_scores_),
+        "lowest_p_value": detector.p_values_of(np.array([1e300]))[0],
+        "layouts": {view: own.layout for view, own in table_encoders(detector.encoder_).items()},
+        "left_out": left_out,
+        "training": chart(plots.training_curve, history) if "loss" in history else None,
+    }
+
+
+def _most_blamed(ranking: Ranking) -> list[tuple[tuple[Any, Any], int]]:
+    """The views and columns that most often come first among the flagged rows' causes."""
+    first = (found[0] for row, found in ranking.causes.items() if found and ranking.flagged[row])
+    return Counter((cause.view, cause.column) for cause in first).most_common(_MOST_BLAMED)
+
+
+def _ordinary_rows(ranking: Ranking) -> np.ndarray:
+    """A few from the middle of those that are not flagged."""
+    rows = np.flatnonzero(~ranking.flagged)
+    return rows[np.argsort(ranking.scores[rows])][len(rows) // 2 :][:_ORDINARY_IMAGES]
+
+
+def _views(
+    method: Any, source: Any, ranking: Ranking, place: Callable[[int], str], shown: int
+) -> dict[str, Any]:
+    rows = ranking.top(max(int(ranking.flagged.sum()), shown))
+    diagnosis = method.diagnose(source[rows]).assign(is_anomaly=ranking.flagged[rows].astype(int))
+    highest = diagnosis[:shown].set_axis([place(row) for row in rows[:shown].tolist()])
+    return {
+        "kinds": highest["kind"].tolist(),
+        "shares": chart(plots.view_shares, highest),
+        "counts": chart(plots.outlier_kinds, diagnosis) if ranking.flagged.any() else None,
+    }
+
+
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("mvad_jax.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {
+        "legible": legible,
+        "column_title": column_title,
+        "figure": figure_text,
+        "thousands": "{:,}".format,
+        "percent": lambda share: f"{100 * share:.3g}%",
+    }
+    return environment.get_template("report.html")

@@ -1,0 +1,132 @@
+"""The highest rows as their owner wrote them, with the guilty cells marked."""
+
+import dataclasses
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from mvad_jax.data.datasets import Dataset
+from mvad_jax.data.encoder import Encoder
+from mvad_jax.data.images import ImageEncoder
+from mvad_jax.data.layout import TypedTable
+from mvad_jax.data.table import Name, Table, as_table, with_names
+from mvad_jax.data.table_encoder import TableEncoder
+from mvad_jax.data.views import Views, ViewsEncoder
+from mvad_jax.report.wording import Cause, column_title, figure_text
+
+_ALL_IN_SIGHT = 6
+_MOST_COLUMNS = 40
+_MOST_IDENTIFIERS = 2
+
+
+class Column(NamedTuple):
+    """One column of the shown rows."""
+
+    title: str
+    view: Any
+    """None unless each view came as a table of its own."""
+    cells: list[str | None]
+    causes: list[Cause | None]
+    """Why each cell is marked, if it is."""
+    left_out: str | None
+
+
+def table_encoders(encoder: Encoder) -> dict[Any, TableEncoder]:
+    """The encoder of each view, or of the only table under None. Images have none."""
+    if isinstance(encoder, ViewsEncoder):
+        return encoder.encoders
+    return {None: encoder} if isinstance(encoder, TableEncoder) else {}
+
+
+def places_in(data: Any) -> Callable[[int], str]:
+    """Names a row as the owner of `data` would look it up."""
+    if isinstance(data, Table):
+        return data.place
+    if isinstance(data, Dataset) and "file" in data.columns:
+        return lambda row: str(data.columns["file"][row])
+    if isinstance(data, pd.DataFrame | pd.Series) and not data.index.equals(
+        pd.RangeIndex(len(data))
+    ):
+        return lambda row: f"index {data.index[row]}"
+    return lambda row: f"row {row}"
+
+
+def columns_of(
+    encoder: Encoder, data: Any, rows: np.ndarray, causes: list[list[Cause]]
+) -> list[Column]:
+    """Every column of `data` at these `rows`, each of which has its `causes`."""
+    columns = []
+    for view, table, encoders in _tables(encoder, data, rows):
+        marks: dict[tuple[int, int], Cause] = {}
+        for row, found in enumerate(causes):
+            for cause in (cause for cause in found if cause.view in encoders):
+                marks[row, table.positions([cause.column])[0]] = cause
+        left_out = {name: why for own in encoders.values() for name, why in own.left_out.items()}
+        for at, (name, cells) in enumerate(zip(table.names, table.columns, strict=True)):
+            marked = [marks.get((row, at)) for row in range(len(rows))]
+            texts = list(map(_cell_text, cells.to_pylist()))
+            columns.append(Column(column_title(name), view, texts, marked, left_out.get(name)))
+    return columns
+
+
+def worth_showing(columns: list[Column]) -> list[Column]:
+    """Of a wide table: an identifier or two, every guilty column, then others while they fit."""
+    if len(columns) <= _ALL_IN_SIGHT:
+        return columns
+    # Higher rows count for more, so that their marks are in sight without scrolling.
+    blame = [sum(1 / rank for rank, cause in enumerate(c.causes, 1) if cause) for c in columns]
+    guilty = sorted(np.flatnonzero(blame), key=lambda at: -blame[at])
+    naming = [at for at, c in enumerate(columns) if c.left_out in ("identifier", "row number")]
+    first = [*naming[:_MOST_IDENTIFIERS], *guilty]
+    order = list(dict.fromkeys([*first, *range(len(columns))]))
+    return [columns[at] for at in order[: max(len(first), _MOST_COLUMNS)]]
+
+
+def _tables(
+    encoder: Encoder, data: Any, rows: np.ndarray
+) -> list[tuple[Any, Table, dict[Any, TableEncoder]]]:
+    """Each table in `data`, with its view and the encoders that read it."""
+    if isinstance(encoder, ImageEncoder):
+        known = data.columns if isinstance(data, Dataset) else data
+        return [(None, _at(known, rows), {})] if isinstance(known, Table | dict) and known else []
+    encoders = table_encoders(encoder)
+    if isinstance(data, Views):
+        data = data.tables
+    elif getattr(encoder, "one_table", True):
+        return [(None, _as_trained(data, rows, list(encoders.values())), encoders)]
+    parts = data if isinstance(data, Mapping) else dict(zip(encoders, data, strict=True))
+    return [
+        (view, _as_trained(parts[view], rows, [own]), {view: own})
+        for view, own in encoders.items()
+        if parts[view] is not None
+    ]
+
+
+def _as_trained(data: Any, rows: np.ndarray, encoders: list[TableEncoder]) -> Table:
+    """The rows, under the training table's names where columns are matched by position."""
+    if isinstance(data, TypedTable):
+        typed, (encoder,) = data[rows], encoders
+        others = zip(encoder.others, [*typed.categories, *typed.dates], strict=True)
+        cells = [*typed.numbers.T, *(own.observed(values) for own, values in others)]
+        return Table(encoder.used, [pa.array(column) for column in cells])
+    table = _at(data, rows)
+    used: list[Name] = [name for encoder in encoders for name in encoder.used]
+    try:
+        table.positions(used)
+    except ValueError:
+        names = encoders[0].layout.names
+        return dataclasses.replace(table, names=[*names, *table.names[len(names) :]])
+    return table
+
+
+def _at(data: Any, rows: np.ndarray) -> Table:
+    return with_names(as_table(data)[rows])
+
+
+def _cell_text(value: Any) -> str | None:
+    if value is None or value != value or value == "":
+        return None
+    return figure_text(value, 6) if isinstance(value, float) else str(value)

@@ -1,0 +1,101 @@
+"""Causes, values and users' own text, as people read them."""
+
+import math
+import numbers
+import re
+import unicodedata
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_LONGEST_VALUE = 60
+# Controls, halves of characters, and the marks that reverse the text after them.
+_UNSEEN = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+
+
+class Cause(NamedTuple):
+    """One line of `explain`."""
+
+    view: Any
+    column: Any
+    observed: Any
+    expected: Any
+    share: float
+
+    @property
+    def subject(self) -> str:
+        return column_title(self.column)
+
+    @property
+    def values(self) -> tuple[str, str | None]:
+        """What was seen, and what was expected if that is something else."""
+        if isinstance(self.observed, numbers.Real) and isinstance(self.expected, numbers.Real):
+            seen, usual = _just_apart(float(self.observed), float(self.expected))
+            return seen, None if seen == usual else f"about {usual}"
+        seen, usual = (str(value)[:_LONGEST_VALUE] for value in (self.observed, self.expected))
+        differs = isinstance(self.expected, str) and seen.lower() != usual.lower()
+        return seen, usual if differs else None
+
+    def __str__(self) -> str:
+        """
+        >>> print(Cause(None, "wind_speed", 1048.36, 9.2071, 0.9))
+        wind_speed is 1048; about 9.207 expected
+        """
+        view, (seen, usual) = "" if self.view is None else f"in view {self.view}, ", self.values
+        ending = ", which is unusual here" if usual is None else f"; {usual} expected"
+        return f"{view}{self.subject} is {seen}{ending}"
+
+
+def causes_in(explanation: "pd.DataFrame") -> Iterator[tuple[int, Cause]]:
+    """Each line of `explain`, with its row."""
+    for why in explanation.itertuples():
+        view = getattr(why, "view", None)
+        yield why.row, Cause(view, why.column, why.observed, why.expected, why.share)
+
+
+def column_title(name: Any) -> str:
+    """A column's name or, for an array's, its position."""
+    return f"column {name}" if isinstance(name, numbers.Integral) else str(name)
+
+
+def figure_text(value: float, digits: int = 4) -> str:
+    """Significant digits, but never fewer than the whole part has.
+
+    >>> figure_text(0.123456), figure_text(1234567.8)
+    ('0.1235', '1234568')
+    """
+    return f"{value:.0f}" if 10 ** (digits - 1) <= abs(value) < 1e15 else f"{value:.{digits}g}"
+
+
+def legible(value: Any, width: int = 80) -> str:
+    r"""One line no wider than `width` Latin letters, with invisible characters spelled out.
+
+    >>> print(legible("a\tb"), legible("温度センサー", 7))
+    a\tb 温度セ…
+    """
+    text = _UNSEEN.sub(lambda found: spelled_out(found[0]), str(value)[: 2 * width])
+    used = 0
+    for at, character in enumerate(text):
+        used += 2 if unicodedata.east_asian_width(character) in "WF" else 1
+        if used >= width and text[at + 1 :]:
+            return text[:at] + "…"
+    return text
+
+
+def spelled_out(character: str) -> str:
+    """A character as Python would escape it."""
+    return character.encode("unicode_escape").decode()
+
+
+def _just_apart(observed: float, expected: float) -> list[str]:
+    """Four significant digits, or as many more as it takes to show the difference.
+
+    >>> _just_apart(1_700_000_012.0, 1_700_000_003.1)
+    ['1700000012', '1700000003']
+    """
+    gap = abs(observed - expected)
+    closeness = abs(observed) / gap if 0 < gap < math.inf else 1
+    digits = min(max(4, math.ceil(math.log10(closeness or 1)) + 1), 15)
+    return [figure_text(value, digits) for value in (observed, expected)]
