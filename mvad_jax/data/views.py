@@ -130,9 +130,9 @@ class ViewsEncoder:
     ) -> Reasons:
         """The leading reasons over all views. Each `column` is a pair: the view, and its column."""
         found = []
-        for (name, encoder), *why in zip(self.encoders.items(), blame, expected, strict=True):
+        for (name, encoder), own, usual in zip(self.encoders.items(), blame, expected, strict=True):
             if (table := views.tables[name]) is not None:
-                reasons = encoder.describe(table, *why, top)
+                reasons = encoder.describe(table, own, usual, top)
                 in_view = np.frompyfunc(lambda column, name=name: (name, column), 1, 1)
                 found.append(reasons._replace(column=in_view(reasons.column)))
         joined = Reasons(*(np.hstack(field) for field in zip(*found, strict=True)))

@@ -128,7 +128,7 @@ class MultiViewDetector(Detector):
         scores = scorer.scores(features, {})
         found = in_blocks(functools.partial(_diagnose, scorer.method, scorer.params), features)
         excess = in_blocks(_excess_by_view, features) * scorer.range_weight
-        own = sum(found.parts.values())
+        own = np.sum(list(found.parts.values()), axis=0)
         blame = found.view_shares * own[:, None] + excess
         shares = blame / np.maximum(blame.sum(1, keepdims=True), 1e-30)
         empty, names = found.view_shares.sum(1) == 0, np.array(self.view_names_, object)
@@ -136,8 +136,8 @@ class MultiViewDetector(Detector):
             {
                 "score": scores,
                 "is_anomaly": (scores > self.threshold_).astype(int),
-                "kind": np.where(empty, None, np.array(OUTLIER_KINDS, object)[found.kind]),  # type: ignore[call-overload]
-                "view": np.where(empty, None, names[shares.argmax(1)]),  # type: ignore[call-overload]
+                "kind": np.where(empty, None, np.array(OUTLIER_KINDS, object)[found.kind]),
+                "view": np.where(empty, None, names[shares.argmax(1)]),
                 **{name: found.parts[name].astype(float) for name in PARTS},
                 "out_of_range": excess.sum(1, dtype=float),
                 **{f"share_{name}": shares[:, v].astype(float) for v, name in enumerate(names)},

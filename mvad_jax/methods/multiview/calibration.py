@@ -1,11 +1,11 @@
 """Measurements of different views on one scale, whichever of them a row has."""
 
 from statistics import NormalDist
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float, Scalar
+from jaxtyping import Bool, Float, Scalar
 
 from mvad_jax.storable import storable
 
@@ -14,8 +14,8 @@ _FEWEST_ROWS = 5
 _SMALLEST_SPREAD = 1e-3
 _QUARTILE = NormalDist().inv_cdf(0.75)
 
-Entries = Float[Array | np.ndarray, "..."]
-Known = Bool[Array | np.ndarray, "..."]
+Entries = Float[Any, "..."]
+Known = Bool[Any, "..."]
 
 
 @storable
@@ -24,8 +24,7 @@ class ViewCalibration(NamedTuple):
 
     median: Entries
     spread: Entries
-    correlation: Float[Array | np.ndarray, "entries entries"]
-
+    correlation: Float[Any, "entries entries"]
     usable: Known
     """False for an entry that training hardly saw, such as two views that never meet."""
 
@@ -41,7 +40,6 @@ def fit_calibration(values: Entries, known: Known) -> ViewCalibration:
     z = np.where(known, (values - median) / spread, 0)
     typical = z.sum(1) <= TYPICAL_LIMIT * known.sum(1)
     z = z[typical].clip(-2 * TYPICAL_LIMIT, 2 * TYPICAL_LIMIT)
-    # Correlations alone: each entry already has its robust scale.
     z /= np.maximum(np.linalg.norm(z, axis=0), 1e-6)
     correlation = z.T @ z
     np.fill_diagonal(correlation, 1)

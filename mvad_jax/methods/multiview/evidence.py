@@ -1,7 +1,7 @@
 """What a trained model measures on one row."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -27,7 +27,7 @@ class TrainedViews(NamedTuple):
     params: PyTree
     hyper: Hyper
     residual_scales: tuple[Columns, ...]
-    reference: Float[Array, "views width rows"]
+    reference: Float[Any, "views width rows"]
     """The features of some typical training rows."""
 
 
@@ -36,7 +36,7 @@ class Evidence(NamedTuple):
 
     present: Bool[Array, " views"]
     parts: dict[str, Array]
-    features: Row
+    features: Float[Any, "views width"]
     """With each missing view decoded from the others."""
     residuals: tuple[Columns, ...]
     """Each view's absolute difference from its own reconstruction."""
@@ -79,12 +79,10 @@ def gather_evidence(model: ViewModel, trained: TrainedViews, views: Sequence[Cel
     return Evidence(present, parts, features, residuals, expected, errors)
 
 
-def known_entries(present: Bool[Array | np.ndarray, "... views"]) -> dict[str, Array]:
+def known_entries(present: Bool[Any, "... views"]) -> dict[str, Array]:
     """Which entries of each part can be measured on rows with these views."""
     both = present[..., :, None] & present[..., None, :]
-    pairs = both & ~np.eye(present.shape[-1], dtype=bool).reshape(
-        (1,) * (both.ndim - 2) + both.shape[-2:]
-    )
+    pairs = both & np.broadcast_to(~np.eye(present.shape[-1], dtype=bool), both.shape)
     return {
         "reconstruction": present,
         "isolation": present.any(-1, keepdims=True),
@@ -105,7 +103,7 @@ def _isolation(trained: TrainedViews, features: Row) -> Scalar:
         gaps = features[v, : summary.width, None] - trained.reference[v, : summary.width]
         if summary.projection is None:
             distances += jnp.sum(jnp.abs(gaps), axis=0)
-        else:  # The axes of principal components mean nothing to the user, so use a round metric.
+        else:  # Noise piles up along one component, which a sum of absolute gaps would dilute.
             distances += jnp.sqrt(summary.width * jnp.sum(jnp.square(gaps), axis=0) + 1e-12)
     nearest = -jax.lax.top_k(-distances, NEIGHBORS + 1)[0]
     return jnp.where(nearest[0] < _SAME_ROW, nearest[1:], nearest[:-1]).mean()

@@ -87,7 +87,7 @@ class MultiViewScorer:
         sizes = _surprises(levels) if self.calibrated else _losses(params, evidence)
         parts = {name: params.weights[name] * sizes[name] for name in PARTS}
 
-        pairs = sum(jnp.sign(params.weights[name]) * z[name] for name in _PAIRWISE)
+        pairs = jnp.stack([jnp.sign(params.weights[name]) * z[name] for name in _PAIRWISE]).sum(0)
         disagreements = jnp.sum(pairs + pairs.T, axis=1)
         blame = parts["reconstruction"] * _shares(z["reconstruction"], present)
         blame += (parts["cross"] + parts["alignment"]) * _shares(disagreements, present)

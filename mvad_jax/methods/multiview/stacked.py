@@ -6,7 +6,7 @@ views come first and the rows second, which spares every matrix product a transp
 
 import dataclasses
 from collections.abc import Sequence
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import jax
 import jax.numpy as jnp
@@ -29,8 +29,8 @@ _SAMPLE_ROWS = 4096
 class ViewBatch(NamedTuple):
     """Rows of padded features, and the views that each row has."""
 
-    features: Float[Array | np.ndarray, "rows views width"]
-    present: Bool[Array | np.ndarray, "rows views"]
+    features: Float[Any, "rows views width"]
+    present: Bool[Any, "rows views"]
 
 
 class Comparison(NamedTuple):
@@ -83,16 +83,15 @@ class ViewNetworks:
         }
 
     def encode(self, networks: PyTree, features: Stack) -> Float[Array, "views rows heads code"]:
-        codes = jax.vmap(self._encoder.apply)(networks["encoder"], features)
+        codes: Any = jax.vmap(self._encoder.apply)(networks["encoder"], features)
         return codes.reshape(*features.shape[:2], self.heads, self.hidden[-1])
 
     def decode(
         self, networks: PyTree, codes: Float[Array, "views n rows code"]
     ) -> Float[Array, "views n rows outputs"]:
         flat = codes.reshape(len(codes), -1, codes.shape[-1])
-        return jax.vmap(self._decoder.apply)(networks["decoder"], flat).reshape(
-            *codes.shape[:3], -1
-        )
+        outputs: Any = jax.vmap(self._decoder.apply)(networks["decoder"], flat)
+        return outputs.reshape(*codes.shape[:3], -1)
 
 
 def sample_rows(rng: np.random.Generator, usable: np.ndarray) -> np.ndarray:
@@ -103,7 +102,7 @@ def sample_rows(rng: np.random.Generator, usable: np.ndarray) -> np.ndarray:
 
 def stack_views(
     summaries: Sequence[ViewSummary], views: Sequence[Columns]
-) -> Float[Array | np.ndarray, "... views width"]:
+) -> Float[Any, "... views width"]:
     """The views' features, padded with zeros to the widest."""
     xp = views[0].__array_namespace__()
     width = max(summary.width for summary in summaries)

@@ -4,10 +4,10 @@ Sparse text has far more columns than rows, and a network on those learns each r
 mismatched views included. So a wide view is reduced to its leading principal components.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from jaxtyping import Array, Float
+from jaxtyping import Float
 
 from mvad_jax.storable import storable
 
@@ -16,8 +16,8 @@ _POWER_ITERATIONS = 4
 _SPARE_COMPONENTS = 10
 _RIDGE = 1e-3
 
-Columns = Float[Array | np.ndarray, "... columns"]
-Features = Float[Array | np.ndarray, "... features"]
+Columns = Float[Any, "... columns"]
+Features = Float[Any, "... features"]
 
 
 @storable
@@ -26,7 +26,7 @@ class ViewProjection(NamedTuple):
 
     rarity: Columns
     mean: Columns
-    basis: Float[Array | np.ndarray, "columns features"]
+    basis: Float[Any, "columns features"]
 
 
 @storable
@@ -36,7 +36,7 @@ class ViewSummary(NamedTuple):
     median: Columns
     spread: Columns
     projection: ViewProjection | None
-    readout: Float[Array | np.ndarray, "features columns"]
+    readout: Float[Any, "features columns"]
     offset: Columns
 
     @property
@@ -67,7 +67,7 @@ def restore(summary: ViewSummary, features: Features) -> Columns:
 
 def fit_summary(rng: np.random.Generator, x: np.ndarray, components: int | None) -> ViewSummary:
     """Fit on the rows of one view. With `components=None` even a wide view keeps its columns."""
-    low, median, high = np.quantile(x, np.float32([0.25, 0.5, 0.75]), axis=0)
+    low, median, high = np.quantile(x, [0.25, 0.5, 0.75], axis=0).astype(np.float32)
     deviation = x.std(0)
     spread = 1.5 * (high - low) + 1e-3 * np.where(deviation > 1e-3, deviation, 1)
     summary = ViewSummary(median, spread, None, np.empty(0), np.empty(0))
