@@ -51,6 +51,6 @@ def residual_picture(image: np.ndarray, residual: np.ndarray, peak: float) -> st
 
 @contextlib.contextmanager
 def _own_style() -> Iterator[None]:
-    with style.context(["default", _STYLE]), warnings.catch_warnings():  # type: ignore[list-item]
+    with style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not")
         yield

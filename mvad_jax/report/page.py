@@ -77,7 +77,7 @@ def write_page(
     """The report on rows already ranked. `data` is the input whose cells are shown."""
     COUNT.check("top", top)
     highest, threshold = ranking.top(top), detector.threshold_
-    method = getattr(detector, "chosen_", detector)
+    method: Any = getattr(detector, "chosen_", detector)
     holds_images = isinstance(detector.encoder_, ImageEncoder)
 
     def described(rows: np.ndarray) -> list[_Row]:

@@ -110,7 +110,7 @@ def reasons(explanation: "pd.DataFrame", row: int = 0, *, ax: Axes | None = None
     ax.barh(range(len(causes)), [cause.share for cause in causes], 0.3, color=_FLAGGED)
     labels, properties = lettered(map(_with_short_names, causes), 76)
     for place, label in enumerate(labels):
-        ax.text(0, place - 0.22, label, fontsize="small", in_layout=False, **properties)
+        ax.text(0, place - 0.25, label, fontsize="small", in_layout=False, **properties)
     ax.set(xlim=(0, None), ylim=(max(len(causes), 4) - 0.6, -0.7), yticks=[])
     ax.set_xlabel("Share of the score")
     ax.xaxis.set_major_formatter(FuncFormatter(lambda share, _: f"{100 * share:.3g}%"))

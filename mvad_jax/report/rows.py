@@ -78,7 +78,7 @@ def worth_showing(columns: list[Column]) -> list[Column]:
         return columns
     # Higher rows count for more, so that their marks are in sight without scrolling.
     blame = [sum(1 / rank for rank, cause in enumerate(c.causes, 1) if cause) for c in columns]
-    guilty = sorted(np.flatnonzero(blame), key=lambda at: -blame[at])
+    guilty = sorted((at for at, total in enumerate(blame) if total), key=lambda at: -blame[at])
     naming = [at for at, c in enumerate(columns) if c.left_out in ("identifier", "row number")]
     first = [*naming[:_MOST_IDENTIFIERS], *guilty]
     order = list(dict.fromkeys([*first, *range(len(columns))]))

@@ -47,7 +47,8 @@ class ScoreAxis(NamedTuple):
             axis.set_major_formatter(FuncFormatter(lambda value, _: _tick_text(value)))
 
     def _ticks(self) -> np.ndarray:
-        positions, step = np.linspace(*self.position([self.low, self.high]), _TICKS, retstep=True)
+        low, high = self.position([self.low, self.high])
+        positions, step = np.linspace(low, high, _TICKS, retstep=True)
         ticks = []
         for position in positions:
             below, score, above = self.score(position + step * np.array([-0.25, 0, 0.25]))

@@ -101,7 +101,7 @@ def test_users_text_stays_text_and_nothing_is_fetched(report):
     assert page.marked(0)[name] == "9000"
     assert cell in page.texts(".//td")
     assert any(text.startswith(f"{name} is 9000") for text in page.texts(".//svg//text"))
-    assert "Free text (1) </svg><b>" in page.section("columns").replace(")<", ") <")
+    assert "Free text (1) </svg><b>" in page.section("columns")
     assert not {"script", "img", "iframe", "link"} & {e.tag for e in page.root.iter()}
     links = [v for e in page.root.iter() for k, v in e.items() if k.endswith(("href", "src"))]
     assert all(link.startswith("#") for link in links)
