@@ -116,10 +116,10 @@ class GMM(OneClassDetector):
         sample_size: A longer table is fitted on a sample of this many rows.
     """
 
-    components: int = setting(4, COUNT)
+    components: int = setting(MixtureDensity.components, COUNT)
     shrinkage: float | None = setting(None, SHARE | UNSET)
-    iterations: int = setting(20, COUNT)
-    sample_size: int = setting(20_000, _SEVERAL)
+    iterations: int = setting(MixtureDensity.iterations, COUNT)
+    sample_size: int = setting(MixtureDensity.sample_size, _SEVERAL)
 
     def one_class(self, rows: int) -> MixtureDensity:
         return MixtureDensity(self.components, self.shrinkage, self.iterations, self.sample_size)
@@ -137,10 +137,10 @@ class Neighbors(OneClassDetector):
         metric: "euclidean" or "manhattan".
     """
 
-    neighbors: int = setting(5, COUNT)
-    sample_size: int | None = setting(4096, _SEVERAL | UNSET)
-    draws: int = setting(1, COUNT)
-    metric: str = setting("euclidean", one_of(*METRICS))
+    neighbors: int = setting(NeighborDistance.neighbors, COUNT)
+    sample_size: int | None = setting(NeighborDistance.sample_size, _SEVERAL | UNSET)
+    draws: int = setting(NeighborDistance.draws, COUNT)
+    metric: str = setting(NeighborDistance.metric, one_of(*METRICS))
 
     def one_class(self, rows: int) -> NeighborDistance:
         return NeighborDistance(self.neighbors, self.sample_size, self.draws, self.metric)
@@ -153,17 +153,17 @@ class OCSVM(OneClassDetector):
 
     Args:
         nu: The share of training rows left outside the boundary, where the score is 0.
-        gamma: The kernel's inverse squared width. Unset, one over the total variance.
+        gamma: The kernel's inverse squared width. Unset, two over the total variance.
         landmarks: The number of kernel features.
         iterations: Steps of the solver.
         sample_size: A longer table is fitted on a sample of this many rows.
     """
 
-    nu: float = setting(0.5, _NU)
+    nu: float = setting(KernelBoundary.nu, _NU)
     gamma: float | None = setting(None, POSITIVE | UNSET)
-    landmarks: int = setting(256, COUNT)
-    iterations: int = setting(300, COUNT)
-    sample_size: int = setting(8192, _SEVERAL)
+    landmarks: int = setting(KernelBoundary.landmarks, COUNT)
+    iterations: int = setting(KernelBoundary.iterations, COUNT)
+    sample_size: int = setting(KernelBoundary.sample_size, _SEVERAL)
 
     def one_class(self, rows: int) -> KernelBoundary:
         return KernelBoundary(

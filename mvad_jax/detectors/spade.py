@@ -91,13 +91,16 @@ class SPADE(ImageDetector):
     knee: float | None = setting(2.0, POSITIVE | UNSET)
     flag_step: float | None = setting(0.3, POSITIVE | UNSET)
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, *, labels: Any = None) -> Self:
         """`y` holds 1 for an anomaly, 0 for a normal row, and -1 or nothing for an unlabelled one.
 
         It may also name the column of `X` that holds the labels, which is then not a feature.
+        `labels` is another name for it, as in `AutoDetector`.
         """
         self.check_settings()
-        anomaly_value = self.anomaly_value
+        if y is not None and labels is not None:
+            raise ValueError("give the labels once, as y or as labels")
+        y, anomaly_value = labels if y is None else y, self.anomaly_value
         if isinstance(y, str):
             (X, y), anomaly_value = split_labels(X, y, anomaly_value), None
         source = self._read(X)

@@ -23,6 +23,8 @@ _SAMPLE_ROWS = 50_000
 _COMPLETION_ROUNDS = 2
 _BLOCK_ROWS = 256
 _NO_KNEE = 1e4
+# Undoing a logarithm can turn a mild extrapolation into an absurd one.
+_FARTHEST = 10.0
 
 
 @storable
@@ -76,12 +78,19 @@ class TablePreparation(NamedTuple):
         return jax.vmap(self.relations.complete)(self.tempering.apply(cells.values), cells.observed)
 
     def attribute(self, score: Score, cells: Cells) -> Attribution:
-        blame = attribute_by_gradient(score, cells).blame
-        # An odd cell would drag the others' expected values along, so it is hidden too.
-        trusted = cells.observed & (blame < blame.max(1, keepdims=True) / 2)
-        rows = self.rows(cells._replace(observed=trusted))
-        expected = jax.vmap(self.relations.each_from_the_rest)(rows)
-        return Attribution(blame, self.tempering.invert(expected))
+        """Blame cells that are at odds with their row or, as far as none is, with their column."""
+        slope = jax.grad(lambda values: score(cells._replace(values=values)).sum())(cells.values)
+        in_row = jnp.maximum(slope * (cells.values - self._expected(cells)), 0)
+        in_column = slope * cells.values
+        explained = in_row.max(1, keepdims=True) / in_column.sum(1, keepdims=True).clip(1e-30)
+        blame = in_row + jnp.maximum(1 - explained, 0) * jnp.maximum(in_column, 0)
+        # An odd cell drags the others' expected values along, so ask again without it.
+        trusted = cells.observed & (blame < 0.99 * blame.max(1, keepdims=True))
+        return Attribution(blame, self._expected(cells._replace(observed=trusted)))
+
+    def _expected(self, cells: Cells) -> Float[Array, "n d"]:
+        rows = jax.vmap(self.relations.each_from_the_rest)(self.rows(cells))
+        return self.tempering.invert(rows).clip(-_FARTHEST, _FARTHEST)
 
 
 @storable

@@ -16,9 +16,9 @@ def with_a_representation_to_train(detector, data):
 def cases(Case):
     return [
         Case("GDE"),
-        Case("GMM", {"components": 2}),
+        Case("GMM"),
         Case("Neighbors"),
-        Case("OCSVM", {"nu": 0.1}),
+        Case("OCSVM"),
         Case("GOAD"),
         Case("SRR", {"epochs": 10}, with_a_representation_to_train),
         Case("SPADE", {}, with_few_labels),

@@ -17,6 +17,8 @@ from mvad_jax.storable import storable
 from mvad_jax.training import Diagnostics, Hyper, make_train_step
 
 _CENTRE_ROWS = 2048
+# Without offsets, all projections of a central row look alike; large ones make the task trivial.
+_OFFSET_SCALE = 0.5
 # Below these log-odds of a wrong answer, log(softplus(odds)) equals the odds in float32.
 _CERTAIN = -15.0
 
@@ -48,7 +50,7 @@ class ProjectionTask:
         keys, size = noise.split(key, 4), (self.projections, self.projection_size)
         return {
             "matrices": noise.normal(keys[0], (len(example), *size)) / math.sqrt(len(example)),
-            "offsets": noise.normal(keys[1], size),
+            "offsets": _OFFSET_SCALE * noise.normal(keys[1], size),
             "network": self._network.init(keys[2], jnp.zeros(size)),
             "head": self._head.init(keys[3], jnp.zeros(self.hidden[-1])),
         }

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, Key, Scalar
+from jaxtyping import Array, Bool, Float, Key, Scalar
 
 from mvad_jax.methods.one_class.interface import Row, Rows, Weights, exact_dot
 from mvad_jax.methods.one_class.sampling import at_most
@@ -14,6 +14,7 @@ from mvad_jax.storable import storable
 
 _JITTER = 1e-4
 _BISECTIONS = 30
+_FLOOR = 0.01
 
 
 @storable
@@ -22,18 +23,19 @@ class BoundaryFit(NamedTuple):
 
     landmarks: Float[Array, "m d"]
     coefficients: Float[Array, " m"]
+    present: Bool[Array, " m"]
     gamma: Scalar
 
 
 @storable
 @dataclasses.dataclass(frozen=True)
 class KernelBoundary:
-    """Scores 0 on a boundary that leaves a share `nu` of the rows outside, and 1 far beyond it.
+    """Scores minus the log of the kernel sum: 0 on a boundary with a share `nu` of rows outside.
 
-    `gamma` is the kernel's inverse squared width; None takes one over the total variance.
+    `gamma` is the kernel's inverse squared width; None takes two over the total variance.
     """
 
-    nu: float = 0.5
+    nu: float = 0.25
     gamma: float | None = None
     landmarks: int = 256
     iterations: int = 300
@@ -45,23 +47,27 @@ class KernelBoundary:
         present = (present > 0).astype(rows.dtype)
         shares = (weights + 1e-30) / (weights + 1e-30).sum()
         variance = exact_dot(shares, (rows - exact_dot(shares, rows)[None]) ** 2).sum()
-        gamma = jnp.asarray(self.gamma or 1 / jnp.maximum(variance, 1e-6), rows.dtype)
+        gamma = jnp.asarray(self.gamma or 2 / jnp.maximum(variance, 1e-6), rows.dtype)
 
-        kernels = jax.vmap(lambda row: _kernel(landmarks, gamma, row) * present)
+        kernels = jax.vmap(lambda row: jnp.exp(_log_kernel(landmarks, gamma, row)) * present)
         values, vectors = jnp.linalg.eigh(kernels(landmarks) * present[:, None])
         whitener = vectors / jnp.sqrt(jnp.maximum(values, 0) + _JITTER)[None]
         features = exact_dot(kernels(rows), whitener)
         normal, offset = _solve_dual(features, shares / self.nu, self.iterations)
         coefficients = present * exact_dot(whitener, normal) / jnp.maximum(offset, 1e-12)
-        return BoundaryFit(landmarks * present[:, None], coefficients, gamma)
+        return BoundaryFit(landmarks * present[:, None], coefficients, present > 0, gamma)
 
     def score(self, params: BoundaryFit, row: Row) -> Scalar:
-        return 1 - exact_dot(_kernel(params.landmarks, params.gamma, row), params.coefficients)
+        logs = _log_kernel(params.landmarks, params.gamma, row)
+        total = exact_dot(jnp.exp(logs), params.coefficients)
+        # Far out the approximate sum underflows or turns negative; a floor keeps those rows ranked.
+        floor = jnp.where(params.present, logs, -1e30).max() + jnp.log(_FLOOR / len(logs))
+        return -jnp.where(total > 1e-20, jnp.maximum(jnp.log(total.clip(1e-20)), floor), floor)
 
 
-def _kernel(landmarks: Float[Array, "m d"], gamma: Scalar, row: Row) -> Float[Array, " m"]:
+def _log_kernel(landmarks: Float[Array, "m d"], gamma: Scalar, row: Row) -> Float[Array, " m"]:
     squared = jnp.sum(landmarks**2, 1) - 2 * exact_dot(landmarks, row) + jnp.sum(row**2)
-    return jnp.exp(-gamma * jnp.maximum(squared, 0))
+    return -gamma * jnp.maximum(squared, 0)
 
 
 def _solve_dual(features: Array, caps: Weights, iterations: int) -> tuple[Array, Scalar]:

@@ -17,7 +17,7 @@ from mvad_jax.networks import noise
 _MOST_FLAGGED = 0.4
 _LEAST_KEPT_SHARE = 0.25
 _LEAST_KEPT_ROWS = 8
-_MOST_CAUTION = 6.0
+_MOST_CAUTION = 10.0
 _NORMAL_QUARTILE_RANGE = 1.349
 
 
