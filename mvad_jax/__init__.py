@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from mvad_jax.data.views_join import join_views as join_views
     from mvad_jax.data.views_planting import plant_outliers as plant_outliers
     from mvad_jax.data.views_planting import split_views as split_views
+    from mvad_jax.detectors.auto import AutoDetector as AutoDetector
     from mvad_jax.detectors.base import Detector as Detector
     from mvad_jax.detectors.base import NotFittedError as NotFittedError
     from mvad_jax.detectors.base import load as load
@@ -38,11 +39,14 @@ if TYPE_CHECKING:
     from mvad_jax.detectors.vae import VAE as VAE
     from mvad_jax.detectors.vae import BetaVAE as BetaVAE
     from mvad_jax.detectors.vae import FactorVAE as FactorVAE
+    from mvad_jax.report import plots as plots
+    from mvad_jax.report.page import write_report as write_report
     from mvad_jax.training import DivergenceError as DivergenceError
 
 __version__ = "0.1.0"
 
 DETECTOR_MODULES = {
+    "AutoDetector": "detectors.auto",
     "DERM": "detectors.derm",
     "CGAE": "detectors.cgae",
     "MultiVAE": "detectors.multivae",
@@ -67,6 +71,7 @@ _MODULES = DETECTOR_MODULES | {
     "DivergenceError": "training",
     "NotFittedError": "detectors.base",
     "load": "detectors.base",
+    "write_report": "report.page",
     "Dataset": "data.datasets",
     "load_tfds": "data.datasets",
     "read_dataset": "data.datasets",
@@ -75,14 +80,19 @@ _MODULES = DETECTOR_MODULES | {
     "plant_outliers": "data.views_planting",
     "split_views": "data.views_planting",
 }
-_SUBPACKAGES = ("losses", "networks", "training")
+_SUBMODULES = {
+    "losses": "losses",
+    "networks": "networks",
+    "plots": "report.plots",
+    "training": "training",
+}
 
-__all__ = [*_MODULES, *_SUBPACKAGES]
+__all__ = [*_MODULES, *_SUBMODULES]
 
 
 def __getattr__(name: str) -> Any:
-    if name in _SUBPACKAGES:
-        return importlib.import_module(f"{__name__}.{name}")
+    if name in _SUBMODULES:
+        return importlib.import_module(f"{__name__}.{_SUBMODULES[name]}")
     if name in _MODULES:
         return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

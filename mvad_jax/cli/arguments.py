@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 import mvad_jax
 from mvad_jax.cli.terminal import printable
 
-METHODS = {name.lower(): name for name in mvad_jax.DETECTOR_MODULES}
+METHODS = {name.lower().removesuffix("detector"): name for name in mvad_jax.DETECTOR_MODULES}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -45,6 +45,7 @@ def build_parser() -> argparse.ArgumentParser:
             "--maps", type=Path, metavar="FOLDER", help="write residual maps of the top images"
         )
     for ranking in (demo, detect, score):
+        ranking.add_argument("--report", type=Path, metavar="PAGE", help="write an HTML report")
         ranking.add_argument("--top", type=_count, default=10, metavar="N", help="rows to print")
     for training in (detect, fit):
         _add_model_options(training)
@@ -55,7 +56,14 @@ def build_parser() -> argparse.ArgumentParser:
 
 def _add_model_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("the model").add_argument
-    add("--method", type=str.lower, choices=METHODS, metavar="NAME", help=", ".join(METHODS))
+    add(
+        "--method",
+        type=_method,
+        choices=METHODS,
+        default="auto",
+        metavar="NAME",
+        help=", ".join(METHODS),
+    )
     add("--seed", type=_count, default=0, metavar="N")
     add(
         "--contamination",
@@ -125,6 +133,10 @@ def _add_file_options(parser: argparse.ArgumentParser) -> None:
         ("--month-first", "day_first", False, "01/02/2024 is in January"),
     ):
         add(flag, dest=setting, action="store_const", const=value, help=meaning)
+
+
+def _method(text: str) -> str:
+    return text.lower().removesuffix("detector")
 
 
 def _count(text: str) -> int:

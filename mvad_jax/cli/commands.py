@@ -16,8 +16,9 @@ from mvad_jax.cli.inputs import Input, naming, read_input
 from mvad_jax.cli.summary import model_lines, ranking_lines
 from mvad_jax.cli.terminal import printable
 from mvad_jax.data.output import check_table_name, write_table
+from mvad_jax.data.table import as_table, with_names
 from mvad_jax.detectors.base import Detector, load
-from mvad_jax.report.ranking import rank
+from mvad_jax.report.ranking import Ranking, rank
 
 _DEMO_MALIGNANT = 20
 
@@ -27,17 +28,20 @@ def demo(options: Namespace) -> None:
     from sklearn.datasets import load_breast_cancer
     from sklearn.metrics import roc_auc_score
 
+    _check_output(options.report, holds_table=False)
     data = load_breast_cancer(as_frame=True)
     benign = data.target.to_numpy() == 1
     hidden = np.random.default_rng(0).choice(np.flatnonzero(~benign), _DEMO_MALIGNANT, False)
     rows = np.union1d(np.flatnonzero(benign), hidden)
-    detector = mvad_jax.DERM().fit(data.data.iloc[rows])
-    source, scores = detector.encoder_.read(data.data.iloc[rows]), detector.decision_scores_
+    table = with_names(as_table(data.data.iloc[rows]))
+    detector = mvad_jax.AutoDetector().fit(table)
+    source, scores = detector.encoder_.read(table), detector.decision_scores_
 
     def place(row: int) -> str:
         return f"row {row} ({'benign' if benign[rows[row]] else 'malignant'})"
 
     ranking = rank(detector, source, scores, options.top)
+    _write_page(options, detector, Input("Breast tumours", table, table), source, ranking, {})
     _print(
         [
             "Breast Cancer Wisconsin (Diagnostic), by Wolberg, Street and Mangasarian:",
@@ -51,7 +55,7 @@ def demo(options: Namespace) -> None:
 
 def detect(options: Namespace) -> None:
     """Fit on a file, and rank its rows."""
-    _check_output(options.output, *options.files)
+    _check_outputs(options, *options.files)
     given = _read(options)
     detector, source = fit_detector(options, given)
     _report(options, detector, given, source, detector.decision_scores_)
@@ -68,7 +72,7 @@ def fit(options: Namespace) -> None:
 
 def score(options: Namespace) -> None:
     """Rank a file's rows with a saved model."""
-    _check_output(options.output, *options.files, options.model)
+    _check_outputs(options, *options.files, options.model)
     detector = load(options.model)
     if options.condition is not None and not hasattr(detector, "conditions_"):
         raise ValueError(f"{options.model} was fitted without --condition")
@@ -100,12 +104,29 @@ def _report(
     lines += ranking_lines(ranking, detector.threshold_, given.place, options.top)
     if options.output:
         write_table(options.output, ranking.beside(given.table))
+    _write_page(options, detector, given, source, ranking, context)
     if options.maps:
         _write_maps(options.maps, detector, source, ranking.top(options.top), context)
-    if written := [str(path) for path in (options.output, options.maps) if path]:
-        lines += ["", f"Wrote {' and '.join(written)}"]
+    if written := [str(path) for path in (options.output, options.report, options.maps) if path]:
+        lines += ["", f"Wrote {', '.join(written)}"]
     with contextlib.redirect_stdout(sys.stderr if options.output == Path("-") else sys.stdout):
         _print(lines)
+
+
+def _write_page(
+    options: Namespace,
+    detector: Detector,
+    given: Input,
+    source: Any,
+    ranking: Ranking,
+    context: dict[str, Any],
+) -> None:
+    if options.report:
+        from mvad_jax.report.page import TOP_ROWS, write_page
+
+        shown = detector, source, ranking, given.table, given.place
+        top = max(options.top, TOP_ROWS)
+        write_page(options.report, *shown, title=given.name, top=top, **context)
 
 
 def _write_maps(
@@ -119,6 +140,13 @@ def _write_maps(
     folder.mkdir(parents=True, exist_ok=True)
     for row, image, residual in zip(rows, detector.encode(images[rows]), maps, strict=True):
         write_residual_map(folder / f"residual_{row}.png", image, residual)
+
+
+def _check_outputs(options: Namespace, *inputs: str | Path) -> None:
+    _check_output(options.output, *inputs)
+    _check_output(options.report, *inputs, holds_table=False)
+    if options.output and options.report and options.output.resolve() == options.report.resolve():
+        raise ValueError(f"{options.report} cannot be both the scores and the report")
 
 
 def _check_output(output: Path | None, *inputs: str | Path, holds_table: bool = True) -> None:

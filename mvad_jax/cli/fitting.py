@@ -8,6 +8,7 @@ import mvad_jax
 from mvad_jax.cli.arguments import METHODS
 from mvad_jax.cli.inputs import Input, naming
 from mvad_jax.data.encoder import Source
+from mvad_jax.data.labels import read_labels
 from mvad_jax.data.table import Table
 from mvad_jax.detectors.base import Detector
 
@@ -18,12 +19,12 @@ def fit_detector(options: Namespace, given: Input) -> tuple[Detector, Source]:
     known: dict[str, Any] = {}
     with naming(given.name):
         if options.label is not None:
-            from mvad_jax.data.labels import read_labels
-
             labels = read_labels(
                 given.column(options.label), len(given.table), options.anomaly_value
             )
-            known[_keyword(detector, "--label", "labels")] = labels
+            known["y" if options.method == "spade" else _keyword(detector, "--label", "labels")] = (
+                labels
+            )
         if options.condition is not None:
             known[_keyword(detector, "--condition", "condition")] = given.column(options.condition)
         source = detector.read(given.data)
@@ -40,8 +41,7 @@ def _configured(options: Namespace, given: Input) -> Detector:
     if isinstance(given.data, Table):
         types |= {name: "ignore" for name in (options.label, options.condition) if name is not None}
 
-    method = METHODS[options.method] if options.method else _usual_method(options, given, views)
-    detector = getattr(mvad_jax, method)(
+    detector = getattr(mvad_jax, METHODS[options.method])(
         contamination=options.contamination, random_state=options.seed, column_types=types or None
     )
     if views:
@@ -54,14 +54,6 @@ def _configured(options: Namespace, given: Input) -> Detector:
         detector.set_params(contamination=0, false_alarm_rate=options.false_alarm_rate)
     detector.set_params(**dict(options.set)).check_settings()
     return detector
-
-
-def _usual_method(options: Namespace, given: Input, views: Any) -> str:
-    if options.label is not None:
-        return "SPADE"
-    if options.condition is not None:
-        return "DCVAE"
-    return "CGAE" if views else "RDA" if given.holds_images else "DERM"
 
 
 def _keyword(detector: Detector, option: str, keyword: str) -> str:

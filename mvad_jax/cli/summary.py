@@ -11,7 +11,7 @@ _MOST_NAMES = 20
 
 def model_lines(detector: Detector) -> Iterator[str]:
     """The method, and which columns it uses."""
-    yield f"Method: {type(detector).__name__}"
+    yield f"Method: {getattr(detector, 'choice_', type(detector).__name__)}"
     if used := detector.encoder_.used:
         yield f"Columns used ({len(used):,}): {listed(used, _MOST_NAMES)}"
     if left_out := detector.left_out_:

@@ -15,6 +15,7 @@ LIMIT = 2 * KNEE
 _SAMPLE_ROWS = 20_000
 _BLOCK_CELLS = 2**15
 _GAP = 10
+_CROWD_ROWS = 10
 _HUGE = 1e300
 
 
@@ -64,12 +65,15 @@ def _measure(column: np.ndarray) -> tuple[float, float, float]:
     if not values.size:
         return 0.0, np.inf, 1.0  # Nothing to compare with, so no later value is odd.
     centre = (values[(len(values) - 1) // 2] + values[len(values) // 2]) / 2
-    bulk = _bulk(np.sort(np.abs(values - centre)))
+    deviations = np.sort(np.abs(values - centre))
+    bulk = _bulk(deviations)
     if bulk[-1] <= 1e-14 * abs(centre):
         return centre, abs(centre) / 10 or 1.0, 1.0
     # For normal data this is the standard deviation, but tails inflate it far less.
     scale = np.sqrt(np.pi / 2) * bulk.mean()
-    return centre, scale, max(1.0, np.log(bulk[-1] / scale / KNEE))
+    # A far value that many rows share, such as a code 999, sets no scale but is not wild either.
+    crowd = deviations[-min(max(_CROWD_ROWS, len(values) // 200), len(values))]
+    return centre, scale, max(1.0, np.log(max(bulk[-1], crowd)) - np.log(scale * KNEE))
 
 
 def _bulk(deviations: np.ndarray) -> np.ndarray:

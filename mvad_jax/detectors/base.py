@@ -63,6 +63,7 @@ class Detector(Configurable, abc.ABC):
     """
 
     input_kinds: ClassVar[tuple[str, ...]] = ("table",)
+    most_training_rows: ClassVar[float] = math.inf
 
     contamination: float | str = setting("auto", _CONTAMINATION)
     false_alarm_rate: float = setting(0.01, _RATE)
@@ -247,9 +248,8 @@ class Detector(Configurable, abc.ABC):
         if unasked := {n: why for n, why in encoder.left_out.items() if why != "as asked"}:
             tell(f"columns left out: {listed(f'{name} ({why})' for name, why in unasked.items())}")
         features = encoder.encode(source)
-        cells = to_cells(_take(features, trained_on))
-        trained = (train or self._train)(rng, cells, **_take(known, trained_on))
-        del cells
+        seen = self._training_sample(rng, len(source), trained_on)
+        trained = (train or self._train)(rng, to_cells(_take(features, seen)), **_take(known, seen))
 
         parts = score_parts(trained.method, trained.params, features, context or {})
         if not np.isfinite(parts).all():
@@ -279,6 +279,16 @@ class Detector(Configurable, abc.ABC):
         candidates = rng.permutation(self._calibration_candidates(rows, known))
         held_out = candidates[: thresholds.held_out_count(len(candidates), self.false_alarm_rate)]
         return np.delete(np.arange(rows), held_out), held_out
+
+    def _training_sample(
+        self, rng: np.random.Generator, rows: int, trained_on: np.ndarray | None
+    ) -> np.ndarray | None:
+        """The rows that `_train` is given, or None for all."""
+        available = rows if trained_on is None else len(trained_on)
+        if available <= self.most_training_rows:
+            return trained_on
+        pool = rows if trained_on is None else trained_on
+        return rng.choice(pool, int(self.most_training_rows), replace=False)
 
     def _calibration_candidates(self, rows: int, known: Context) -> np.ndarray:
         """The rows that `contamination=0` declares clean."""

@@ -56,20 +56,26 @@ def attribute_by_gradient(
 
 
 def attribute_by_repair(
-    score: Callable[[Cells], Array], cells: Cells, expected: Array
+    score: Callable[[Cells], Array], cells: Cells, predicted: Array
 ) -> Attribution:
-    """Blame each cell of a table by how far the score falls when it takes its expected value.
+    """Blame each cell of a table by how far the score falls when it alone is repaired.
 
-    The gradient picks a few suspects in each row, and only those are scored again.
+    A repair is the value `predicted` from the other cells or, as those may be odd too, the typical
+    value, whichever helps more. The gradient picks a few suspects, and only those are tried.
     """
-    estimate = attribute_by_gradient(score, cells, expected).blame
+    slope = jax.grad(lambda values: score(cells._replace(values=values)).sum())(cells.values)
+    repairs = jnp.stack([predicted, jnp.zeros_like(predicted)])
+    estimate = jnp.maximum(slope[None] * (cells.values[None] - repairs), 0).sum(0)
     features = estimate.shape[1]
     suspects = jax.lax.top_k(estimate, min(_SUSPECTS, features))[1]
-    repairs = suspects.T[..., None] == jnp.arange(features)[None, None]
+    chosen = suspects.T[..., None] == jnp.arange(features)[None, None]
 
-    def repaired_score(repair: Array) -> Array:
-        return score(cells._replace(values=jnp.where(repair, expected, cells.values)))
+    def repaired_scores(cell: Array) -> Array:
+        trials = jnp.where(cell[None], repairs, cells.values[None])
+        return jax.lax.map(lambda values: score(cells._replace(values=values)), trials)
 
-    falls = jnp.maximum(score(cells)[None] - jax.lax.map(repaired_score, repairs), 0)
+    falls = jnp.maximum(score(cells)[None, None] - jax.lax.map(repaired_scores, chosen), 0)
+    to_predicted, to_typical = (chosen[:, None] * falls[..., None]).sum(0)
     # A trace of the estimate ranks the cells whose repair does not help, or was not tried.
-    return Attribution((repairs * falls[..., None]).sum(0) + estimate / 100, expected)
+    blame = jnp.maximum(to_predicted, to_typical) + estimate / 100
+    return Attribution(blame, jnp.where(to_typical > 2 * to_predicted, 0, predicted))

@@ -36,12 +36,19 @@ def test_scaling_on_paper():
     assert_allclose(Scaling.fit(numbers).apply(numbers), expected, rtol=1e-6)
 
 
-@pytest.mark.parametrize("wild", [[1e30], [-9999] * 50, [1e6, 1e300, np.inf]])
+@pytest.mark.parametrize("wild", [[1e30], [-9999] * 5, [1e6, 1e300, np.inf]])
 def test_wild_cells_are_out_of_range_and_leave_the_scale_alone(wild):
     numbers = np.r_[RNG.normal(size=1000), wild][:, None]
     features = Scaling.fit(numbers).apply(numbers)
     assert features[:1000].std() == pytest.approx(1, abs=0.05)
     assert (np.abs(features[1000:]) > LIMIT).all()
+
+
+def test_a_far_code_that_many_rows_share_is_in_range_and_leaves_the_scale_alone():
+    numbers = np.r_[RNG.normal(size=1000), [-9999] * 50][:, None]
+    features = Scaling.fit(numbers).apply(numbers)
+    assert features[:1000].std() == pytest.approx(1, abs=0.05)
+    assert features[-1] == pytest.approx(-LIMIT)
 
 
 @pytest.mark.parametrize("numbers", [np.arange(1000) < 2, RNG.lognormal(0, 2, 1000)])

@@ -32,6 +32,7 @@ class Case:
 
 
 CASES = [
+    Case("AutoDetector"),
     Case("DERM"),
     *cases_views.cases(Case),
     *cases_refine.cases(Case),

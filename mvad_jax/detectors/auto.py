@@ -1,0 +1,126 @@
+"""The detector to use when there is no reason to pick another."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+
+import mvad_jax
+from mvad_jax.data.encoder import Source
+from mvad_jax.data.views import Views, read_training_views
+from mvad_jax.detectors.base import Detector
+from mvad_jax.detectors.ensemble import Ensemble
+from mvad_jax.detectors.fitted import Fitted, Trained
+from mvad_jax.detectors.multiview import _GROUPS as COLUMN_GROUPS
+from mvad_jax.detectors.scoring import Context
+from mvad_jax.detectors.settings import UNSET, setting
+from mvad_jax.storable import storable
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_MOST_VIEWS = 8
+
+
+@storable
+@dataclasses.dataclass(kw_only=True, eq=False, repr=False)
+class AutoDetector(Detector):
+    """Picks a method by what it is given: a table, views, images, labels or conditions.
+
+    `choice_` says what it picked, and `chosen_` is that detector. What only that one offers, such
+    as `diagnose` or `residual_map`, can be called here too.
+
+    Args:
+        views: The columns of one table that make up each view, as `{name: [columns]}`.
+    """
+
+    input_kinds: ClassVar[tuple[str, ...]] = ("table", "views", "images")
+
+    views: Mapping[Any, Sequence[Any]] | None = setting(None, COLUMN_GROUPS | UNSET)
+
+    def fit(self, X: Any, y: Any = None, *, labels: Any = None, condition: Any = None) -> Self:
+        """Learn what is normal. `y` is ignored.
+
+        `labels` holds 1 for a known anomaly, 0 for a known normal row, and -1 or nothing for the
+        rest; or it names the column that does. `condition` is each row's known class.
+        """
+        data = X if isinstance(labels, str) and self.views is None else self._read(X)
+        kind, choice = self._choose(data, labels is not None, condition is not None)
+        shared = kind().get_params(deep=False)
+        chosen = kind(**{k: v for k, v in self.get_params(deep=False).items() if k in shared})
+        unfitted = dataclasses.replace(chosen)
+        chosen.fit(data, labels, **({} if condition is None else {"condition": condition}))
+
+        trained = chosen._fitted.trained
+        details = trained.details | {"chosen": unfitted, "choice": choice}
+        self._state = dataclasses.replace(
+            chosen._fitted, trained=dataclasses.replace(trained, details=details)
+        )
+        return self
+
+    @property
+    def choice_(self) -> str:
+        """What was picked, and why."""
+        return self._fitted.trained.details["choice"]
+
+    @property
+    def chosen_(self) -> Detector:
+        """The fitted detector that does the work."""
+        chosen = dataclasses.replace(self._fitted.trained.details["chosen"])
+        chosen._state = self._fitted
+        return chosen
+
+    def explain(self, X: Any, top: int = 3, **given: Any) -> "pd.DataFrame":
+        return self.chosen_.explain(X, top, **given)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or hasattr(type(self), name):
+            return object.__getattribute__(self, name)  # Raises the original error again.
+        return getattr(self.chosen_, name)
+
+    def _choose(self, data: Any, labelled: bool, conditioned: bool) -> tuple[type[Detector], str]:
+        views, clean = isinstance(data, Views), self.contamination == 0
+        if views + labelled + conditioned > 1:
+            raise ValueError("no one method takes two of views, labels and a condition; give one")
+        if labelled:
+            return mvad_jax.SPADE, "SPADE, because some rows are labelled"
+        if conditioned:
+            return mvad_jax.DCVAE, "DCVAE, because each row has a condition"
+        if views and clean:
+            return mvad_jax.MultiVAE, "MultiVAE, for several views of clean rows"
+        if views:
+            return mvad_jax.CGAE, "CGAE, for several views that may hold anomalies"
+        if isinstance(data, np.ndarray):
+            return mvad_jax.RDA, "RDA, for images"
+        if clean:
+            return Ensemble, "nearest neighbours and DERM, for a table of clean rows"
+        return Ensemble, "DERM and distances to ordinary rows, for a table that may hold anomalies"
+
+    def _read(self, X: Any) -> Source:
+        if self.views is None and not _looks_like_views(X):
+            return super()._read(X)
+        self.check_settings()
+        return read_training_views(X, self.views, self.column_types)
+
+    def _train(self, rng: np.random.Generator, cells: Any, **known: np.ndarray) -> Trained:
+        raise NotImplementedError("the chosen detector trains")
+
+    def _context(self, rows: int, **given: Any) -> Context:
+        return self.chosen_._context(rows, **given) if given else {}
+
+    def _automatic_cut(self, fitted: Fitted) -> float:
+        return self.chosen_._automatic_cut(fitted)
+
+
+def _looks_like_views(data: Any) -> bool:
+    """A dict of tables, or a list of tables that could not be a stack of images."""
+    if isinstance(data, Mapping):
+        return any(len(getattr(part, "shape", ())) == 2 for part in data.values())
+    if not isinstance(data, list | tuple):
+        return isinstance(data, Views)
+    shapes = [getattr(part, "shape", ()) for part in data]
+    if not any(len(shape) == 2 for shape in shapes):
+        return False
+    tall = len(shapes[0]) == 2 and shapes[0][0] > 4 * shapes[0][1]
+    return len(data) <= _MOST_VIEWS or tall or not isinstance(data[0], np.ndarray)

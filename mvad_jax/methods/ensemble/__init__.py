@@ -1,0 +1,1 @@
+"""The default method for tables: autoencoders and neighbours, on one scale."""

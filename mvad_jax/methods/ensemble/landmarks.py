@@ -1,0 +1,81 @@
+"""The distance to the nearest of a few ordinary rows, averaged over many draws of them.
+
+A small draw seldom holds an anomaly, so a cluster of anomalies cannot vouch for itself, and the
+cost for each scored row does not grow with the table.
+"""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from mvad_jax.storable import storable
+
+_DRAWS = 32
+_DRAW_ROWS = 16
+_MOST_DIRECTIONS = 128
+_TRIMMING_ROUNDS = 2
+_CENTRAL_SHARE = 0.9
+# Keeps the root smooth where a row meets itself, and rounding would otherwise show.
+_SOFTENING = 1e-2
+
+
+@storable
+class Landmarks(NamedTuple):
+    """Distances are Mahalanobis: the square of `x` is `|x|^2 - |x @ discount|^2`."""
+
+    centre: Float[Array, " d"]
+    discount: Float[Array, "d directions"]
+    pulls: Float[Array, "size draws d"]
+    """Each landmark times the precision matrix."""
+    squares: Float[Array, "size draws"]
+
+    @classmethod
+    def fit(
+        cls, rng: np.random.Generator, rows: np.ndarray, whitening: float, trusted: float
+    ) -> "Landmarks":
+        """Draw from the `trusted` share of likeliest rows. `whitening` runs from 0, none, to 1."""
+        from_middle = np.square(rows - np.median(rows, 0)).sum(1)
+        central = from_middle <= np.quantile(from_middle, _CENTRAL_SHARE)
+        kept = from_middle <= np.quantile(from_middle, trusted)
+        for _ in range(_TRIMMING_ROUNDS):
+            centre = rows[kept].mean(0)
+            discount = _discount(rng, rows[kept] - centre, whitening)
+            squares = _squares(rows - centre, discount)
+            kept = (central & (squares <= np.quantile(squares, trusted))).nonzero()[0]
+        # In a short table a draw repeats its rows, so that few rows meet themselves in it.
+        size = np.clip(len(kept) // 4, 1, _DRAW_ROWS)
+        draws = [rng.choice(kept, size, replace=False) for _ in range(_DRAWS)]
+        drawn = np.transpose(draws)[np.arange(_DRAW_ROWS) % size]
+        marks = rows[drawn] - centre
+        return cls(centre, discount, marks - marks @ discount @ discount.T, squares[drawn])
+
+    def distance(self, rows: Float[Array, "n d"]) -> Float[Array, " n"]:
+        rows = rows - self.centre[None]
+        products = rows @ self.pulls.reshape(-1, rows.shape[1]).T
+        partial = self.squares.reshape(1, -1) - 2 * products
+        nearest = partial.reshape(len(rows), *self.squares.shape).min(1)
+        nearest += _squares(rows, self.discount)[:, None]
+        draws = nearest.shape[1]  # On a CPU this product is far quicker than a mean.
+        return jnp.sqrt(jnp.maximum(nearest, 0) + _SOFTENING) @ jnp.full(draws, 1 / draws)
+
+
+def _squares(centred: Array | np.ndarray, discount: Array | np.ndarray) -> np.ndarray:
+    return (centred**2).sum(1) - ((centred @ discount) ** 2).sum(1)  # type: ignore[return-value]
+
+
+def _discount(rng: np.random.Generator, centred: np.ndarray, whitening: float) -> np.ndarray:
+    """Directions of high variance count for less, under a covariance shrunk towards a sphere."""
+    width = centred.shape[1]
+    if not whitening:
+        return np.zeros((width, 0), np.float32)
+    basis = np.eye(width, dtype=np.float32)
+    if width > _MOST_DIRECTIONS:  # The leading directions, by a random sketch.
+        sketch = rng.standard_normal((len(centred), _MOST_DIRECTIONS), np.float32)
+        basis = np.linalg.qr(centred.T @ (centred @ np.linalg.qr(centred.T @ sketch).Q)).Q
+    projected = centred @ basis
+    variances, directions = np.linalg.eigh(projected.T @ projected)
+    own = whitening * variances.clip(0)
+    sphere = (1 - whitening) * np.square(centred).sum() / width + 1e-6
+    return (basis @ directions * np.sqrt(own / (own + sphere))).astype(np.float32)
