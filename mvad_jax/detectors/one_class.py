@@ -154,21 +154,21 @@ class OCSVM(OneClassDetector):
     Args:
         nu: The share of training rows left outside the boundary, where the score is 0.
         gamma: The kernel's inverse squared width. Unset, two over the total variance.
-        landmarks: The number of kernel features.
+        landmarks: The number of kernel features. Unset, one for every six rows, from 16 to 256.
         iterations: Steps of the solver.
         sample_size: A longer table is fitted on a sample of this many rows.
     """
 
     nu: float = setting(KernelBoundary.nu, _NU)
     gamma: float | None = setting(None, POSITIVE | UNSET)
-    landmarks: int = setting(KernelBoundary.landmarks, COUNT)
+    landmarks: int | None = setting(None, COUNT | UNSET)
     iterations: int = setting(KernelBoundary.iterations, COUNT)
     sample_size: int = setting(KernelBoundary.sample_size, _SEVERAL)
 
     def one_class(self, rows: int) -> KernelBoundary:
-        return KernelBoundary(
-            self.nu, self.gamma, self.landmarks, self.iterations, self.sample_size
-        )
+        # With more, the boundary hugs the training rows, and new normal rows score above them.
+        landmarks = self.landmarks or min(max(rows // 6, 16), KernelBoundary.landmarks)
+        return KernelBoundary(self.nu, self.gamma, landmarks, self.iterations, self.sample_size)
 
 
 @storable

@@ -73,7 +73,7 @@ class SRR(ImageDetector):
         rounds: Rounds of refinement on the features themselves.
         least_flagged: The least share that a member flags when the anomaly share is estimated.
         centre_vote: Also drop the rows farthest from the mean of those kept.
-        caution: Where features rival rows in number, drop only clear outliers. 0 turns this off.
+        caution: Where features are many for the rows, drop only clear outliers. 0 turns this off.
         epochs: Passes over the rows in learning a representation. Unset, about 500 steps.
         batch_size: Rows in each of those steps.
         learning_rate: Adam's step size in those steps.

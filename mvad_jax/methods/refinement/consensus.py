@@ -33,9 +33,9 @@ class Consensus:
     centre_vote: bool = True
     """Also drop the rows farthest from the mean: a cluster of anomalies can hide from members
     by stretching their covariances, but not from this."""
-    caution: float = 3.0
-    """A flag needs a score this many deviations, times features per row, above the median. Where
-    rows are scarce, losing a normal one costs more than keeping a mild anomaly."""
+    caution: float = 0.02
+    """A flag needs a score this many deviations above the median for each covariance entry per
+    row. Where rows are that scarce, losing a normal one costs more than keeping a mild anomaly."""
 
     @classmethod
     def published(cls, members: int = 5) -> "Consensus":
@@ -92,7 +92,7 @@ def refine(
             flagged = jnp.maximum(jnp.minimum(flagged, _MOST_FLAGGED), rule.least_flagged)
         cuts = ranked.below_top(flagged)
         if rule.caution:
-            bar = jnp.minimum(rule.caution * rows.shape[1] / valid.sum(), _MOST_CAUTION)
+            bar = jnp.minimum(rule.caution * rows.shape[1] ** 2 / valid.sum(), _MOST_CAUTION)
             cuts = jnp.maximum(cuts, ranked.deviations_up(bar))
         flags = (scores > cuts[:-1, None]) & (flagged > 0)
         votes = jnp.sum(flags * np.array(ballots)[:, None], 0)
