@@ -61,7 +61,8 @@ def sorted_scores(rows: pd.DataFrame) -> Figure:
         group = group.sort_values("score", ignore_index=True)
         for kind, color in zip(("normal", *KINDS), ("0.75", "C0", "C1", "C2"), strict=True):
             chosen = group[group["planted"] == kind]
-            axes.scatter(chosen.index, chosen["score"], s=8, color=color, label=kind)
-        axes.set(title=name, xlabel="Rows by rank", ylabel="CGAE's score", yscale="log")
-    figure.axes[0].legend()
+            axes.vlines(chosen.index, 0, chosen["score"], color, label=kind, lw=250 / len(group))
+        axes.set(title=name, xlabel="Rows by rank", ylabel="CGAE's score")
+    for line in figure.axes[0].legend().get_lines():
+        line.set_linewidth(4)
     return figure

@@ -8,7 +8,7 @@ from experiments.views import EVEN_MIX, KINDS, UCI_TABLES, load, task_for, with_
 
 SETS = ("webkb_203", "bbcsport", *UCI_TABLES)
 # Some of these sets hold only a handful of outliers of a kind.
-REPEATS = 10
+REPEATS = 6
 
 
 def run(study: Study) -> None:

@@ -39,6 +39,7 @@ from mvad_jax.methods.multiview.scoring import (
     CalibratedViews,
     Diagnosis,
     MultiViewScorer,
+    calibrated_cut,
 )
 from mvad_jax.methods.multiview.stacked import ViewModel, describe_layout, sample_rows
 from mvad_jax.training import Schedule, ShuffledRows, train
@@ -54,8 +55,6 @@ _SCORE_WEIGHTS = Rule(
     lambda v: mapping_to(NON_NEGATIVE).holds(v) and set(v) <= set(PARTS),
 )
 _CALIBRATED_WEIGHTS = {"reconstruction": 0.7, "isolation": 2.0, "cross": 1.0, "alignment": 1.0}
-# Calibrated scores have one scale, so one cut serves: about three deviations in every part.
-_CUT_PER_WEIGHT = 2.1
 # Much longer, and a small table's mismatched rows are learnt by heart.
 _EPOCHS = 75
 _FEWEST_STEPS, _MOST_STEPS = 200, 600
@@ -168,7 +167,7 @@ class MultiViewDetector(Detector):
     def _automatic_cut(self, fitted: Fitted) -> float:
         if not fitted.trained.method.calibrated:  # type: ignore[attr-defined]
             return super()._automatic_cut(fitted)
-        return _CUT_PER_WEIGHT * float(sum(fitted.trained.params.weights.values()))
+        return float(calibrated_cut(fitted.trained.params.weights))
 
     def _fit_encoder(self, source: Any) -> Encoder:
         return ViewsEncoder.fit(source)
@@ -206,10 +205,10 @@ class MultiViewDetector(Detector):
         chosen = sample_rows(rng, rows.present.any(1))
         sample = jax.tree.map(lambda leaf: leaf[chosen], cells)
 
-        def measure(trained: TrainedViews) -> Evidence:
-            return in_blocks(functools.partial(fitting.batch_evidence, model, trained), sample)
+        def measure(trained: TrainedViews, part: tuple[Cells, ...]) -> Evidence:
+            return in_blocks(functools.partial(fitting.batch_evidence, model, trained), part)
 
-        calibrated = fitting.calibrate(summaries, state, sample, measure)
+        calibrated = fitting.calibrate(rng, summaries, state, sample, measure)
         scorer = MultiViewScorer(model, self.scoring == "calibrated")
         return Trained(scorer, CalibratedViews(*calibrated, weights), history)
 

@@ -61,7 +61,7 @@ def test_cgae_terms(spaces):
         expected = {
             "reconstruction": own,
             "cross": cross,
-            "alignment": sum(apart) / (len(present) - 1),
+            "alignment": sum(apart) / 2,
         }
         assert {name: term[row] for name, term in terms.items()} == pytest.approx(expected, 1e-3)
 
@@ -138,12 +138,8 @@ def test_a_pooled_level_has_unit_variance_whichever_entries_are_known():
     rng = np.random.default_rng(0)
     values = (rng.normal(size=(4000, 3)) + rng.normal(size=(4000, 1))) * [1, 10, 100] + [5, 0, -5]
     calibration = fit_calibration(values, np.ones(values.shape, bool))
-
-    def level(row, known):
-        return pooled(calibration, standardized(calibration, row, known), known)
-
     for known in np.tri(3, dtype=bool):
-        levels = jax.vmap(level, (0, None))(values, known)
+        levels = pooled(calibration, values, np.broadcast_to(known, values.shape))
         assert levels.mean() == pytest.approx(0, abs=0.1)
         assert levels.std() == pytest.approx(1, abs=0.07)
 

@@ -3,9 +3,8 @@
 from statistics import NormalDist
 from typing import Any, NamedTuple
 
-import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Bool, Float, Scalar
+from jaxtyping import Bool, Float
 
 from mvad_jax.storable import storable
 
@@ -52,16 +51,16 @@ def fit_calibration(values: Entries, known: Known) -> ViewCalibration:
 
 
 def standardized(calibration: ViewCalibration, values: Entries, known: Known) -> Entries:
-    """One row's entries in robust standard deviations; zero where unknown."""
-    z = (values - calibration.median) / calibration.spread
-    return jnp.where(known & calibration.usable, z, 0.0)
+    """Entries in robust standard deviations; zero where unknown. For one row, or a NumPy batch."""
+    return (values - calibration.median) / calibration.spread * (known & calibration.usable)
 
 
-def pooled(calibration: ViewCalibration, z: Entries, known: Known) -> Scalar:
-    """The sum of standardised entries over its own standard deviation, so that gaps are neutral."""
-    used = (known & calibration.usable).astype(z.dtype).ravel()
-    variance = jnp.sum(calibration.correlation * used[:, None] * used[None, :])
-    return jnp.sum(z) / jnp.sqrt(jnp.maximum(variance, 1.0))
+def pooled(calibration: ViewCalibration, values: Entries, known: Known) -> Entries:
+    """A row's level: the sum of its standardised entries, over that sum's standard deviation."""
+    flat = (*values.shape[: values.ndim - calibration.median.ndim], calibration.median.size)
+    used = (known & calibration.usable).reshape(flat).astype(np.float32)
+    variance = (used @ calibration.correlation * used).sum(-1)
+    return standardized(calibration, values, known).reshape(flat).sum(-1) / variance.clip(1) ** 0.5
 
 
 def _location_and_spread(values: Float[np.ndarray, " n"]) -> tuple[float, float]:

@@ -67,12 +67,10 @@ class CGAEModel:
         sources += hyper["code_noise"] * noise.normal(code_key, sources.shape)
         losses, _ = self._decode(params, gumbel_key, sources, features, hyper)
         own, cross = jnp.sum(jnp.where(present[:, None], losses, 0.0), axis=0)
-        partners = jnp.sum(present, axis=0) - 1
         return {
             "reconstruction": own,
-            "cross": jnp.where(partners > 0, cross, 0.0),
-            "alignment": jax.vmap(alignment, 1)(codes[:, :, -1], present)
-            / jnp.maximum(partners, 1),
+            "cross": jnp.where(jnp.sum(present, axis=0) > 1, cross, 0.0),
+            "alignment": jax.vmap(alignment, 1)(codes[:, :, -1], present) / (len(codes) - 1),
         }
 
     def compare(self, params: PyTree, features: Row, hyper: Hyper) -> Comparison:

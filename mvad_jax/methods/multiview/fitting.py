@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -10,7 +11,12 @@ import optax
 from jaxtyping import Array, Key, PyTree, Scalar
 
 from mvad_jax.methods.base import Cells, once
-from mvad_jax.methods.multiview.calibration import TYPICAL_LIMIT, ViewCalibration, fit_calibration
+from mvad_jax.methods.multiview.calibration import (
+    TYPICAL_LIMIT,
+    ViewCalibration,
+    fit_calibration,
+    pooled,
+)
 from mvad_jax.methods.multiview.evidence import (
     Evidence,
     TrainedViews,
@@ -62,17 +68,18 @@ def train_step(model: ViewModel, aggregate: Callable[..., Scalar]) -> TrainStep:
 
 
 def calibrate(
+    rng: np.random.Generator,
     summaries: tuple[ViewSummary, ...],
     state: TrainState,
     sample: tuple[Cells, ...],
-    measure: Callable[[TrainedViews], Evidence],
-) -> tuple[TrainedViews, dict[str, ViewCalibration]]:
-    """Learn what typical evidence looks like. `measure` gathers it on the shuffled `sample`."""
+    measure: Callable[[TrainedViews, tuple[Cells, ...]], Evidence],
+) -> tuple[TrainedViews, dict[str, ViewCalibration], dict[str, Any]]:
+    """Learn from a shuffled sample of the training rows what typical evidence looks like."""
     params, hyper = state.params, state.hyper
     reference = np.full((*params["layout"]["weights"].shape, _REFERENCE_ROWS), _FAR, np.float32)
     scales = tuple(np.ones_like(summary.median) for summary in summaries)
     trained = TrainedViews(summaries, params, hyper, scales, reference)
-    first = measure(trained)
+    first = measure(trained, sample)
 
     # Attribute outliers resemble each other, and would vouch for each other as neighbours.
     errors, present = first.parts["reconstruction"], first.present
@@ -88,8 +95,46 @@ def calibrate(
     )
     trained = trained._replace(residual_scales=scales, reference=reference)
 
-    known, parts = known_entries(present), measure(trained).parts
-    return trained, {name: fit_calibration(parts[name], known[name]) for name in parts}
+    known, whole = known_entries(present), measure(trained, sample)
+    calibrations = {name: fit_calibration(whole.parts[name], known[name]) for name in known}
+    thinned = measure(trained, _with_views_hidden(rng, sample, present))
+    return trained, calibrations, _gap_shifts(calibrations, whole, thinned)
+
+
+def _with_views_hidden(
+    rng: np.random.Generator, sample: tuple[Cells, ...], present: Any
+) -> tuple[Cells, ...]:
+    """Each row with some, but not all, of its views missing."""
+    turns = np.where(present, rng.random(present.shape), np.inf).argsort(1).argsort(1)
+    kept = turns < rng.integers(1, present.sum(1, keepdims=True).clip(2))
+    return tuple(
+        Cells(view.values * kept[:, [v]], view.observed & kept[:, [v]])
+        for v, view in enumerate(sample)
+    )
+
+
+def _gap_shifts(
+    calibrations: dict[str, ViewCalibration], whole: Evidence, thinned: Evidence
+) -> dict[str, np.ndarray]:
+    """Fewer views look calmer: a decoded view is near everything, and skewed terms add up."""
+    present = np.vstack([whole.present, thinned.present])
+    known, counts, views = known_entries(present), present.sum(1), present.shape[1]
+    shifts = {name: np.zeros((views + 1, views), np.float32) for name in calibrations}
+    for name, calibration in calibrations.items():
+        values = np.concatenate([whole.parts[name], thinned.parts[name]])
+        levels = pooled(calibration, values, known[name])
+        fullest = _without_tails(levels[counts == counts.max()]).mean()
+        for count in np.unique(counts):
+            # A ridge regression of the level on which views are there.
+            x = present[counts == count].astype(float)
+            y = _without_tails(levels[counts == count]) - fullest
+            effects = np.linalg.solve(x.T @ x + np.eye(views), x.T @ (y - y.mean()))
+            shifts[name][count] = y.mean() / count + effects
+    return shifts
+
+
+def _without_tails(levels: np.ndarray) -> np.ndarray:
+    return levels.astype(float).clip(*np.quantile(levels, [0.1, 0.8]))
 
 
 def _residual_scale(residuals: np.ndarray, observed: np.ndarray) -> np.ndarray:

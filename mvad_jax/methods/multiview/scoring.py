@@ -31,6 +31,7 @@ _ONSETS = {"reconstruction": 4.0, "isolation": 1.0}
 # Likewise: where a view is odd on its own, or clearly so, and where views disagree.
 _ODD, _CLEARLY_ODD, _DISAGREE = 3.0, 4.0, 2.0
 _NEARLY_ALL = 0.8
+_CUT_PER_WEIGHT = 2.1
 
 
 @storable
@@ -39,6 +40,8 @@ class CalibratedViews(NamedTuple):
 
     trained: TrainedViews
     calibrations: dict[str, ViewCalibration]
+    gap_shifts: dict[str, Array]
+    """`[number of views, view]`. Their sum over a row's views is what its gaps add to its level."""
     weights: dict[str, Scalar]
 
 
@@ -82,9 +85,13 @@ class MultiViewScorer:
         present, known = evidence.present, known_entries(evidence.present)
         z, levels = {}, {}
         for name in PARTS:
-            z[name] = standardized(params.calibrations[name], evidence.parts[name], known[name])
-            levels[name] = pooled(params.calibrations[name], z[name], known[name])
-        sizes = _surprises(levels) if self.calibrated else _losses(params, evidence)
+            measured = params.calibrations[name], evidence.parts[name], known[name]
+            z[name] = standardized(*measured)
+            levels[name] = pooled(*measured)
+        if self.calibrated:
+            sizes = _surprises(_mended(params, levels, present))
+        else:
+            sizes = _losses(params, evidence)
         parts = {name: params.weights[name] * sizes[name] for name in PARTS}
 
         pairs = jnp.stack([jnp.sign(params.weights[name]) * z[name] for name in _PAIRWISE]).sum(0)
@@ -102,6 +109,23 @@ class MultiViewScorer:
             for v, errors in enumerate(evidence.prediction_errors)
         )
         return Attribution(blame, evidence.expected)
+
+
+def calibrated_cut(weights: dict[str, Any]) -> Any:
+    """Calibrated scores have one scale, so one cut serves: about three deviations in every part."""
+    return _CUT_PER_WEIGHT * sum(weights.values())
+
+
+def _mended(
+    params: CalibratedViews, levels: dict[str, Scalar], present: Bool[Array, " views"]
+) -> dict[str, Scalar]:
+    """The levels less the effect of gaps. The correction fades out at the cut, so flags nothing."""
+    score = sum(params.weights[name] * size for name, size in _surprises(levels).items())
+    strength = jnp.maximum(1 - (score / calibrated_cut(params.weights)) ** 2, 0.0)
+    return {
+        name: level - strength * jnp.sum(params.gap_shifts[name][present.sum()] * present)
+        for name, level in levels.items()
+    }
 
 
 def _surprises(levels: dict[str, Scalar]) -> dict[str, Scalar]:
