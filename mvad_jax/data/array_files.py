@@ -1,10 +1,9 @@
-"""Arrays saved by NumPy or MATLAB."""
+"""Arrays saved by NumPy or MATLAB. Nothing is unpickled."""
 
 import zipfile
 import zlib
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import BinaryIO
 
 import numpy as np
 
@@ -13,31 +12,51 @@ from mvad_jax.data.notices import listed
 ARRAY_SUFFIXES = (".npy", ".npz", ".mat")
 
 
-def read_array(path: Path) -> np.ndarray:
-    """The file's only array, or the one named X. Nothing is unpickled."""
+def read_arrays(path: Path) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    """The file's examples, and its other arrays that have one entry for each, such as y."""
     try:
-        if path.suffix.lower() == ".mat":
-            import scipy.io
-
-            with path.open("rb") as file:
-                return _data_array(scipy.io.loadmat(file))
-        contents = np.load(path, allow_pickle=False)
-        if isinstance(contents, np.ndarray):
-            return contents
-        with contents:
-            return _data_array(contents)
+        with path.open("rb") as file:
+            arrays = _matlab(file) if path.suffix.lower() == ".mat" else _numpy(file)
     except NotImplementedError:
-        raise ValueError("MATLAB 7.3 files are not supported; save it with -v7") from None
-    except (FileNotFoundError, PermissionError):
-        raise
-    except (OSError, EOFError, IndexError, TypeError, zipfile.BadZipFile, zlib.error) as error:
-        raise ValueError(f"not a readable array file ({error})") from None
+        raise ValueError(f"cannot read {path}, a MATLAB 7.3 file; save it with -v7") from None
+    except (
+        OSError,
+        ValueError,
+        EOFError,
+        IndexError,
+        TypeError,
+        zipfile.BadZipFile,
+        zlib.error,
+    ) as e:
+        # NumPy's own message suggests unpickling, which would run whatever the file holds.
+        why = getattr(e, "strerror", None) or "it is damaged, or holds more than plain arrays"
+        raise ValueError(f"cannot read {path}: {why}") from None
+
+    named = [name for name in arrays if name.lower() == "x"]
+    stacks = [name for name, array in arrays.items() if array.size > len(array)]
+    candidates = named or stacks or list(arrays)
+    if len(candidates) != 1:
+        raise ValueError(
+            f"cannot tell which array of {path} holds the examples; name it X. "
+            f"The arrays are: {listed(arrays) or 'none'}"
+        )
+    inputs = arrays.pop(candidates[0])
+    per_row = (len(inputs),), (len(inputs), 1), (1, len(inputs))
+    return inputs, {name: array.ravel() for name, array in arrays.items() if array.shape in per_row}
 
 
-def _data_array(arrays: Mapping[str, Any]) -> np.ndarray:
-    names = [name for name in arrays if not name.startswith("__")]
-    chosen = [name for name in names if name.lower() == "x"] or names
-    if len(chosen) != 1:
-        raise ValueError(f"expected one array, or one named X, but found {listed(names) or 'none'}")
-    array = arrays[chosen[0]]
-    return array.toarray() if hasattr(array, "toarray") else array
+def _numpy(file: BinaryIO) -> dict[str, np.ndarray]:
+    loaded = np.load(file, allow_pickle=False)
+    arrays = {"X": loaded} if isinstance(loaded, np.ndarray) else loaded
+    return {name: np.atleast_1d(array) for name, array in arrays.items()}
+
+
+def _matlab(file: BinaryIO) -> dict[str, np.ndarray]:
+    from scipy import io, sparse
+
+    try:
+        contents = io.loadmat(file, spmatrix=False)
+    except io.matlab.MatReadError as error:
+        raise ValueError(error) from error
+    arrays = {name: value for name, value in contents.items() if not name.startswith("__")}
+    return {name: a.toarray() if sparse.issparse(a) else a for name, a in arrays.items()}

@@ -22,6 +22,10 @@ class Conditions:
     @classmethod
     def fit(cls, given: Any, rows: int) -> Self:
         """The distinct values, in order. Every training row must have one."""
+        if isinstance(given, str):
+            raise ValueError(
+                f"fitting takes each row's condition, such as frame[{given!r}], not a name"
+            )
         cells = _cells(given, rows)
         if None in cells:
             raise ValueError(

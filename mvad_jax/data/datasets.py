@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from mvad_jax.data.array_files import ARRAY_SUFFIXES, read_array
+from mvad_jax.data.array_files import ARRAY_SUFFIXES, read_arrays
 
 TFDS_PREFIX = "tfds:"
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg")
@@ -49,7 +49,7 @@ def names_dataset(data: Any) -> bool:
 
 
 def read_dataset(source: Any, shape: Sequence[int] | None = None) -> Dataset:
-    """Read "tfds:NAME[@SPLIT]", a `.npy` or `.npz` file, or image files: one, a list or a folder.
+    """Read "tfds:NAME[@SPLIT]", a .npy, .npz or .mat file, or image files: one, a list or a folder.
 
     Image files, and TFDS images of mixed sizes, are brought to `shape`: (height, width) or
     (height, width, channels). By default that is their commonest size, at most 64 pixels a side.
@@ -62,7 +62,7 @@ def read_dataset(source: Any, shape: Sequence[int] | None = None) -> Dataset:
         name, _, split = source.removeprefix(TFDS_PREFIX).partition("@")
         return Dataset(*read_tfds(name, split or None, shape=shape))
     if not isinstance(source, list | tuple) and Path(source).suffix.lower() in ARRAY_SUFFIXES:
-        return _read_arrays(Path(source))
+        return Dataset(*read_arrays(Path(source)))
 
     from mvad_jax.data.image_files import read_image_files
 
@@ -105,18 +105,3 @@ def _files(path: Path) -> list[Path]:
     if not files:
         raise ValueError(f"{path} holds no PNG or JPEG files")
     return files
-
-
-def _read_arrays(path: Path) -> Dataset:
-    """The file's examples. Other vectors of their length in an archive, such as y, are columns."""
-    try:
-        inputs, vectors = np.atleast_1d(read_array(path)), {}
-        if path.suffix.lower() == ".npz" and inputs.ndim > 1:
-            with np.load(path, allow_pickle=False) as archive:
-                vectors = {name: archive[name] for name in archive if name.lower() != "x"}
-    except (ValueError, OSError) as error:
-        raise ValueError(
-            f"cannot read {path}: {getattr(error, 'strerror', None) or error}"
-        ) from None
-    per_row = {(len(inputs),), (len(inputs), 1)} - {inputs.shape}
-    return Dataset(inputs, {k: v.ravel() for k, v in vectors.items() if v.shape in per_row})

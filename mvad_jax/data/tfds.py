@@ -2,9 +2,10 @@
 
 import contextlib
 import importlib.util
+import itertools
 import os
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from mvad_jax.data.notices import listed, tell
 
 _FORMAT = "array_record"
 _RECORDS_AT_ONCE = 4096
+_INSTALL = "Install the extra with: pip install 'mvad_jax[tfds]'"
 
 
 class Recipe(NamedTuple):
@@ -45,19 +47,12 @@ def read_tfds(
     builder = _prepared(RECIPES[name].name if name in RECIPES else name, data_dir)
     info = builder.info
     split = split or ("train" if "train" in info.splits else next(iter(info.splits)))
-    try:
-        source = builder.as_data_source(split)
-    except NotImplementedError:
-        raise ValueError(
-            f"tfds:{name} is prepared in {builder.data_dir} in a format that only TensorFlow "
-            f"reads. Set TFDS_DATA_DIR to another folder, to prepare it there as {_FORMAT}"
-        ) from None
-    except (ValueError, AssertionError) as error:
-        raise ValueError(
-            f"cannot read the split {split!r} of tfds:{name}: {_brief(error)}"
-        ) from None
+    features = dict(_leaves(info.features))
+    cells: dict[str, list[Any]] = {key: [] for key in features}
+    for record in _records(builder, name, split):
+        for key, value in _leaves(record):
+            cells[key].append(value)
 
-    features, cells = dict(_leaves(info.features)), _cells(source)
     given, target = (_key(info.supervised_keys, place) for place in (0, 1))
     target = target or "label"
     columns = {
@@ -91,7 +86,7 @@ def _prepared(name: str, data_dir: str | os.PathLike[str] | None) -> Any:
 
     needs_tensorflow = ValueError(
         f"tfds:{name} is not prepared in {builder.data_dir}, and preparing it needs TensorFlow "
-        "and the network. Install the extra with: pip install 'mvad_jax[tfds]'"
+        f"and the network. {_INSTALL}"
     )
     stock = type(builder).__module__.startswith("tensorflow_datasets.")
     # Asked first, because a stock builder would only find out after its download.
@@ -113,13 +108,24 @@ def _prepared(name: str, data_dir: str | os.PathLike[str] | None) -> Any:
     return builder
 
 
-def _cells(source: Any) -> dict[str, list[Any]]:
-    cells: dict[str, list[Any]] = {}
-    for start in range(0, len(source), _RECORDS_AT_ONCE):
-        for record in source.__getitems__(range(start, min(start + _RECORDS_AT_ONCE, len(source)))):
-            for key, value in _leaves(record):
-                cells.setdefault(key, []).append(value)
-    return cells
+def _records(builder: Any, name: str, split: str) -> Iterable[Mapping[str, Any]]:
+    tfrecord = builder.info.available_file_formats() == {tfds.core.FileFormat.TFRECORD}
+    if tfrecord and not importlib.util.find_spec("tensorflow"):
+        raise ValueError(
+            f"tfds:{name} is prepared in {builder.data_dir} as TFRecord files, and reading those "
+            f"needs TensorFlow. {_INSTALL}"
+        )
+    try:
+        if tfrecord:
+            return builder.as_dataset(split).as_numpy_iterator()
+        source = builder.as_data_source(split)
+    except (ValueError, AssertionError) as error:
+        raise ValueError(
+            f"cannot read the split {split!r} of tfds:{name}: {_brief(error)}"
+        ) from None
+    rows = range(len(source))
+    blocks = (rows[start : start + _RECORDS_AT_ONCE] for start in rows[::_RECORDS_AT_ONCE])
+    return itertools.chain.from_iterable(map(source.__getitems__, blocks))
 
 
 def _leaves(tree: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -20,11 +20,15 @@ class AutoencodingDetector(ImageDetector):
 
     def latent_codes(self, X: Any, **given: Any) -> np.ndarray:
         """The learnt features of each row, as `(rows, code size)`."""
-        return self._run(type(self._fitted.scorer.method).codes, *self._inputs(X, given))
+        return self._run(type(self._method).codes, *self._inputs(X, given))
 
     def reconstruct(self, X: Any, **given: Any) -> np.ndarray:
         """What the network makes of each row, in the shape and on the scale of `encode(X)`."""
         return self._fitted.scorer.attribution(*self._inputs(X, given)).expected
+
+    @property
+    def _method(self) -> Any:
+        return self._fitted.trained.method
 
     def _inputs(self, X: Any, given: dict[str, Any]) -> tuple[Features, Context]:
         features = self.encode(X)

@@ -127,7 +127,8 @@ class RDA(AutoencodingDetector):
 
     def _keeping(self, source: Source) -> Self:
         # Outside the fitted state, because a model file must not carry the training data.
-        self._source, self._parts = source, None
+        self._source = source
+        self._parts: tuple[np.ndarray, np.ndarray] | None = None
         return self
 
     def _training_parts(self) -> tuple[np.ndarray, np.ndarray]:
@@ -167,6 +168,7 @@ class RDA(AutoencodingDetector):
 
     def _automatic_cut(self, fitted: Fitted) -> float:
         """Under the row penalty, flag exactly the rows whose S is not zero."""
-        if fitted.trained.method.penalty == "row":
+        method = fitted.trained.method
+        if isinstance(method, RobustAutoencoder) and method.penalty == "row":
             return float(fitted.trained.params["shrinkage"])
         return super()._automatic_cut(fitted)

@@ -27,7 +27,7 @@ from mvad_jax.training import Schedule, ShuffledRows, train
 
 _PASSES = 35
 _STEPS = (400, 1400)
-_IMAGE_DROPOUT = 0.3
+_DROPOUT, _FEWEST_FEATURES_TO_DROP = 0.3, 5
 _NATS_AT_STAKE = 160
 _NOISE_SCALES = (0.005, 0.5)
 
@@ -45,7 +45,8 @@ class VariationalDetector(AutoencodingDetector):
             follows the data's variance.
         scoring: A row's loss when scoring: "error" is its squared error over twice `noise_scale`
             squared, plus KL. "elbo" is the negative ELBO, which for the Gaussian is the same.
-        dropout: The share of input cells hidden in training. Unset, 0.3 for images, else 0.
+        dropout: The share of input cells hidden in training. Unset, it is 0.3, or 0 with fewer
+            than five features, too few to stand in for each other.
         epochs: Passes over the rows. Unset, training takes 400 to 1,400 steps.
         batch_size: Rows in each step.
         learning_rate: Adam's largest step size, between a warm-up and a cosine decay.
@@ -66,7 +67,7 @@ class VariationalDetector(AutoencodingDetector):
 
     def decode(self, codes: Any, **given: Any) -> np.ndarray:
         """The row that each latent code stands for, on the scale of `encode(X)`."""
-        model, codes = self._model, np.asarray(codes, np.float32)
+        model, codes = self._method, np.asarray(codes, np.float32)
         if codes.ndim != 2 or codes.shape[1] != model.hidden[-1]:
             raise ValueError(
                 f"codes must have the shape (n, {model.hidden[-1]}), not {codes.shape}"
@@ -79,7 +80,7 @@ class VariationalDetector(AutoencodingDetector):
     def sample(self, count: int, random_state: int | None = 0, **given: Any) -> np.ndarray:
         """Decode `count` draws from the prior, each under a random condition unless given one."""
         COUNT.check("count", count)
-        model, rng = self._model, np.random.default_rng(random_state)
+        model, rng = self._method, np.random.default_rng(random_state)
         codes = rng.standard_normal((count, model.hidden[-1]), np.float32)
         condition = self._given_conditions(count, given)
         drawn = rng.integers(model.conditions, size=count, dtype=np.int32)
@@ -90,18 +91,19 @@ class VariationalDetector(AutoencodingDetector):
         return {"beta": 1.0}
 
     def _train(self, rng: np.random.Generator, cells: Cells, **known: np.ndarray) -> Trained:
-        rows, pixels = len(cells.values), cells.values.ndim > 2
+        rows, features = len(cells.values), cells.values[0].size
         condition = known.get("condition", np.zeros(rows, np.int32))
         model = self._new_model(cells.values.shape[1:], int(condition.max()) + 1)
         objective = Objective(model, self._terms)
         steps = int(np.clip(_PASSES * rows / self.batch_size, *_STEPS))
         schedule = Schedule.plan(rows, self.batch_size, self.epochs, steps)
+        dropout = _DROPOUT if features >= _FEWEST_FEATURES_TO_DROP else 0
         step = objective.train_step()
         state = step.init(
             rng,
             objective.init(rng, cells.values, self.noise_scale or _noise_scale(cells.values)),
             learning_rate=self.learning_rate,
-            dropout=_IMAGE_DROPOUT * pixels if self.dropout is None else self.dropout,
+            dropout=dropout if self.dropout is None else self.dropout,
             rows=rows,
             steps=schedule.epochs * schedule.steps_per_epoch,
             steps_done=0,
@@ -131,18 +133,12 @@ class VariationalDetector(AutoencodingDetector):
             self.scoring,
         )
 
-    @property
-    def _model(self) -> VariationalAutoencoder:
-        model = self._fitted.trained.method
-        assert isinstance(model, VariationalAutoencoder)
-        return model
-
     def _given_conditions(self, rows: int, given: dict[str, Any]) -> np.ndarray:
         return self._context(rows, **given).get("condition", np.full(rows, UNKNOWN, np.int32))
 
     def _decode(self, codes: np.ndarray, condition: np.ndarray) -> np.ndarray:
         params = self._fitted.scorer.params
-        return run_method(VariationalAutoencoder.decode, self._model, params, codes, condition)
+        return run_method(VariationalAutoencoder.decode, self._method, params, codes, condition)
 
 
 def _noise_scale(values: np.ndarray) -> float:

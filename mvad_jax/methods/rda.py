@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -10,7 +10,7 @@ import numpy as np
 import optax
 from jaxtyping import Array, Float, Key, PyTree, Scalar
 
-from mvad_jax.losses.proximal import prox_l1, prox_l21
+from mvad_jax.losses import prox_l1, prox_l21
 from mvad_jax.methods import reconstruction
 from mvad_jax.methods.base import Attribution, Cells, once
 from mvad_jax.networks import initialize
@@ -27,9 +27,9 @@ _PASSES = 8
 class Split(NamedTuple):
     """Where the alternation stands, for each training row."""
 
-    low_rank: Float[Array, "n d"]
-    restored: Float[Array, "n d"]
-    weights: Float[Array, " n"]
+    low_rank: Any
+    restored: Any
+    weights: Any
 
 
 class Decomposition(NamedTuple):

@@ -21,10 +21,10 @@ from mvad_jax.training import (
 
 
 class Rounds(NamedTuple):
-    """How to alternate. The schedule's epochs are shared out among at most `count` rounds."""
+    """How to alternate. The schedule's epochs are shared out among at most `most` rounds."""
 
     schedule: Schedule
-    count: int
+    most: int
     batch_size: int
     learning_rate: float
     decay: float
@@ -77,7 +77,7 @@ def alternate(
         batches(),
         rounds.schedule,
         between=shrink,
-        pauses={-(-epochs * done // rounds.count) for done in range(1, rounds.count + 1)},
+        pauses={-(-epochs * done // rounds.most) for done in range(1, rounds.most + 1)},
         progress=progress,
     )
 

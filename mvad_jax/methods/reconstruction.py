@@ -1,8 +1,8 @@
 """Comparing a decoder's output with the cells that it should restore."""
 
+import jax
 import jax.numpy as jnp
 import numpy as np
-import optax
 from jaxtyping import Array, Float
 
 from mvad_jax.methods.base import Cells
@@ -22,8 +22,9 @@ def squared_error(expected: Float[Array, "n ..."], cells: Cells) -> Float[Array,
 
 def cross_entropy(logits: Float[Array, "n ..."], cells: Cells) -> Float[Array, " n"]:
     """Each row's Bernoulli loss over its observed cells, read as probabilities."""
-    losses = optax.sigmoid_binary_cross_entropy(logits, jnp.clip(cells.values, 0, 1))
-    return _row_sums(jnp.where(cells.observed, losses, 0))
+    logits, values, observed = (part.reshape(len(part), -1) for part in (logits, *cells))
+    losses = _softplus(logits) - logits * jnp.clip(values, 0, 1)
+    return jnp.where(observed, losses, 0).sum(1)
 
 
 def average_output(values: np.ndarray, logits: bool) -> np.ndarray:
@@ -44,6 +45,19 @@ def total_variance(values: np.ndarray) -> float:
 def sample(values: np.ndarray) -> np.ndarray:
     """Enough evenly spaced rows for a rough statistic."""
     return values[:: len(values) // _SAMPLE_ROWS + 1]
+
+
+@jax.custom_jvp
+def _softplus(x: Array) -> Array:
+    """`jax.nn.softplus` to within 1e-7, at one exponential for value and slope together."""
+    return jnp.maximum(x, 0) + jnp.log(1 + jnp.exp(-jnp.abs(x)))
+
+
+@_softplus.defjvp
+def _softplus_jvp(primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
+    (x,), (tangent,) = primals, tangents
+    small = jnp.exp(-jnp.abs(x))  # The compiler shares this with the value.
+    return _softplus(x), tangent * (jnp.where(x > 0, 1, small) / (1 + small))
 
 
 def _row_sums(cells: Float[Array, "n ..."]) -> Float[Array, " n"]:

@@ -24,6 +24,8 @@ def test_a_number_matches_however_it_is_written():
 def test_errors_name_the_value():
     with pytest.raises(ValueError, match=r"'valve' was not seen in training.*'fan', 'pump'"):
         Conditions(["fan", "pump"]).encode(["fan", "valve"], 2)
+    with pytest.raises(ValueError, match=r"such as frame\['machine'\]"):
+        Conditions.fit("machine", 2)
     with pytest.raises(ValueError, match="missing in row 1"):
         Conditions.fit([1.0, np.nan], 2)
     with pytest.raises(ValueError, match=r"each of the 3 rows.*\(2,\)"):

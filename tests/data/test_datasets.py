@@ -1,5 +1,7 @@
 import numpy as np
 import pytest
+import scipy.io
+import scipy.sparse
 
 from mvad_jax.data.datasets import names_dataset, read_dataset
 from mvad_jax.data.inputs import read_training_input
@@ -14,6 +16,21 @@ def test_an_archive_gives_its_images_and_its_vectors_as_columns(tmp_path):
     assert {k: v.tolist() for k, v in dataset.columns.items()} == {"y": [0, 1, 2, 3, 4]}
 
 
+def test_the_only_stack_in_an_archive_needs_no_special_name(tmp_path):
+    np.savez(tmp_path / "one.npz", pictures=IMAGES, kind=np.arange(5))
+    assert list(read_dataset(tmp_path / "one.npz").columns) == ["kind"]
+    np.savez(tmp_path / "two.npz", train=IMAGES, test=IMAGES)
+    with pytest.raises(ValueError, match=r"name it X\. The arrays are: train, test"):
+        read_dataset(tmp_path / "two.npz")
+
+
+def test_a_matlab_file_may_hold_a_sparse_table(tmp_path):
+    scipy.io.savemat(tmp_path / "odds.mat", {"X": scipy.sparse.eye(3), "y": [[0], [1], [0]]})
+    dataset = read_dataset(tmp_path / "odds.mat")
+    np.testing.assert_array_equal(dataset.inputs, np.eye(3))
+    assert dataset.columns["y"].tolist() == [0, 1, 0]
+
+
 def test_a_detector_of_tables_gets_a_column_for_each_pixel(tmp_path):
     np.save(tmp_path / "set.npy", IMAGES)
     table = read_training_input(str(tmp_path / "set.npy"), "DERM", ["table"], None)
@@ -25,9 +42,14 @@ def test_a_detector_of_tables_gets_a_column_for_each_pixel(tmp_path):
 def test_a_bad_array_file_is_named(tmp_path):
     (tmp_path / "text.npy").write_text("not an array")
     np.save(tmp_path / "objects.npy", np.array([{}, {}]))
-    for name in ("text.npy", "objects.npy", "missing.npz"):
-        with pytest.raises(ValueError, match=f"cannot read .*{name}"):
+    (tmp_path / "text.mat").write_text("not an array" * 30)
+    (tmp_path / "empty.mat").touch()
+    (tmp_path / "hdf5.mat").write_bytes(b"MATLAB 7.3".ljust(124) + b"\x00\x02IM")
+    for name in ("text.npy", "objects.npy", "missing.npz", "text.mat", "empty.mat", "hdf5.mat"):
+        with pytest.raises(ValueError, match=f"cannot read .*{name}") as error:
             read_dataset(tmp_path / name)
+        assert "pickle" not in str(error.value)
+    assert "save it with -v7" in str(error.value)
 
 
 def test_tables_and_arrays_are_not_taken_for_names(tmp_path):

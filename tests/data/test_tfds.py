@@ -66,6 +66,7 @@ def test_other_features_become_a_table_without_the_target(folder):
 @pytest.mark.parametrize("kind", ["table", "images"])
 def test_detectors_fit_and_score_by_name(folder, detector, kind):
     x, _ = (samples.stripes if kind == "images" else samples.plane)(400, 12)
+    x = x if kind == "images" else x.astype(np.float32)  # TFDS keeps no more.
     feature = tfds.features.Tensor(shape=x.shape[1:], dtype=x.dtype.type)
     prepare(folder, "parts", {"x": feature}, {"train": [{"x": row} for row in x]})
     fitted = getattr(mv, detector)().fit("tfds:parts")

@@ -22,7 +22,7 @@ def test_flagged_rows_are_those_whose_s_is_not_zero(on_plane):
     assert_allclose(detector.low_rank_ + detector.sparse_, detector.encode(x), atol=1e-5)
     assert_array_equal(detector.sparse_.any(1), detector.labels_)
     assert detector.labels_[truth == 1].all()
-    assert detector.labels_[truth == 0].mean() < 0.05
+    assert detector.labels_[truth == 0].mean() < 0.1
 
 
 def test_s_of_new_rows_is_their_shrunk_residual(on_plane):

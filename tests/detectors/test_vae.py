@@ -2,11 +2,13 @@ import jax
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy.special import xlogy
+from scipy.special import expit, xlogy
 from sklearn.metrics import roc_auc_score
 
 import mvad_jax as mv
-from mvad_jax.losses.correlation import total_correlation
+from mvad_jax.losses import total_correlation
+from mvad_jax.methods.base import Cells
+from mvad_jax.methods.reconstruction import cross_entropy
 from tests import samples
 
 
@@ -15,7 +17,7 @@ def group(name):
 
 
 def posteriors(detector, x):
-    model = detector._model
+    model = detector._method
 
     def encode(params, features):
         return model.posterior(params, model.embed(params, features), np.zeros(len(x), int))
@@ -45,7 +47,9 @@ def machines(rows=400, seed=0):
 @group("VAE")
 def test_the_kl_term_keeps_codes_near_the_prior():
     x = samples.plane()[0]
-    held, free = (posteriors(d.fit(x), x) for d in (mv.VAE(), mv.BetaVAE(beta=0)))
+    held, free = (
+        posteriors(d.fit(x), x) for d in (mv.VAE(dropout=0), mv.BetaVAE(beta=0, dropout=0))
+    )
     assert_allclose((held[0] ** 2 + np.exp(held[1])).mean(0), 1, atol=0.75)
     assert np.exp(free[1]).mean() < np.exp(held[1]).mean() / 10
 
@@ -53,7 +57,7 @@ def test_the_kl_term_keeps_codes_near_the_prior():
 @group("BetaVAE")
 def test_beta_trades_reconstruction_for_a_smaller_code():
     x = samples.plane()[0]
-    loose, tight = (mv.BetaVAE(beta=beta).fit(x) for beta in (1, 10))
+    loose, tight = (mv.BetaVAE(beta=beta, dropout=0).fit(x) for beta in (1, 10))
     assert kl_by_dimension(tight, x).sum() < 0.7 * kl_by_dimension(loose, x).sum()
     assert tight.history_["reconstruction"][-1] > 2 * loose.history_["reconstruction"][-1]
 
@@ -83,7 +87,7 @@ def test_relevance_switches_off_spare_dimensions():
 @pytest.fixture(scope="module")
 def on_machines():
     x, names = machines()
-    return mv.CVAE().fit(x, condition=names)
+    return mv.CVAE(dropout=0).fit(x, condition=names)
 
 
 @group("CVAE")
@@ -170,3 +174,12 @@ def test_a_convolutional_bernoulli_vae_learns_and_scores_the_negative_elbo():
     likelihood = (xlogy(x, chance) + xlogy(1 - x, 1 - chance)).sum((1, 2, 3))
     elbo = likelihood - kl_by_dimension(detector, images).sum(1)
     assert_allclose(detector.decision_scores_, -elbo, rtol=1e-3)
+
+
+def test_the_bernoulli_loss_and_its_slope_match_their_definitions():
+    logits = np.array([[-80.0, -2.0, 0.0, 3.0, 80.0, 1.0]], np.float32)
+    cells = Cells(np.array([[1, 0.5, 0.25, 1, 0, 1]], np.float32), np.arange(6)[None] < 5)
+    value, slope = jax.jit(jax.value_and_grad(lambda x: cross_entropy(x, cells).sum()))(logits)
+    exact = np.logaddexp(0, logits) - logits * cells.values
+    assert float(value) == pytest.approx(exact[cells.observed].sum())
+    assert_allclose(slope, (expit(logits) - cells.values) * cells.observed, atol=1e-6)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.stats import norm
 
-from mvad_jax.losses.correlation import total_correlation
+from mvad_jax.losses import total_correlation
 
 
 def estimate(*arguments):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.optimize import minimize
 
-from mvad_jax.losses.proximal import prox_l1, prox_l21
+from mvad_jax.losses import prox_l1, prox_l21
 
 X = np.array([[3.0, -4.0, 0.2], [0.3, 0.1, -0.4]], np.float32)
 OPERATORS = {

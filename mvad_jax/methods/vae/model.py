@@ -1,6 +1,7 @@
 """The model that the VAE family shares, and its scores."""
 
 import dataclasses
+import functools
 from typing import Any
 
 import jax
@@ -18,6 +19,7 @@ from mvad_jax.storable import storable
 UNKNOWN = -1
 """The condition of a row whose condition is not known."""
 
+_CACHED_IMAGES = 32  # Convolutions are twice as fast while their activations fit in the cache.
 _RIVALS = 3
 _RATIO_POWER = 10
 _RATIO_BOUNDS = (0.01, 100.0)  # So that the power stays within float32.
@@ -87,6 +89,19 @@ class VariationalAutoencoder:
 
     def losses(self, params: PyTree, cells: Cells) -> Float[Array, "n conditions"]:
         """How badly each condition explains each row, decoding the posterior's mean."""
+        rows = cells.values.shape[0]  # Symbolic in an export.
+        if not (self.channels and isinstance(rows, int) and rows > _CACHED_IMAGES):
+            return self._losses(params, cells)
+
+        def in_groups(leaf: Array) -> Array:
+            padding = [(0, -rows % _CACHED_IMAGES)] + [(0, 0)] * len(self.shape)
+            return jnp.pad(leaf, padding).reshape(-1, _CACHED_IMAGES, *self.shape)
+
+        groups = jax.tree.map(in_groups, cells)
+        losses = jax.lax.map(functools.partial(self._losses, params), groups)
+        return losses.reshape(-1, self.conditions)[:rows]
+
+    def _losses(self, params: PyTree, cells: Cells) -> Float[Array, "n conditions"]:
         embedded = self.embed(params, cells.values)
         error = self.reconstruction_loss if self.scoring == "elbo" else self._scaled_error
 

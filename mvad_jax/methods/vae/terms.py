@@ -13,8 +13,7 @@ import jax.numpy as jnp
 import optax
 from jaxtyping import Array, Float, Int, Key, PyTree, Scalar
 
-from mvad_jax.losses import gaussian_kl
-from mvad_jax.losses.correlation import total_correlation
+from mvad_jax.losses import gaussian_kl, total_correlation
 from mvad_jax.networks import MLP, noise
 from mvad_jax.training import Diagnostics, Hyper
 

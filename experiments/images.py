@@ -1,0 +1,70 @@
+"""Labelled image sets for the studies, and the task of spotting a class that was left out."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+from sklearn.datasets import load_digits
+
+from experiments.study import Study
+from mvad_jax.data.datasets import read_dataset
+
+MOST_IMAGES = 10_000
+
+_CLASS_COLUMNS = ("label", "y", "folder")
+
+
+class ImageSet(NamedTuple):
+    name: str
+    images: np.ndarray
+    classes: np.ndarray
+
+
+class LeftOut(NamedTuple):
+    """The first 70% of a set without one class, and the last 30%, where that class is odd."""
+
+    train: np.ndarray
+    train_classes: np.ndarray
+    test: np.ndarray
+    test_classes: np.ndarray
+    truth: np.ndarray
+
+
+def image_sets(study: Study, *defaults: str) -> Iterator[ImageSet]:
+    """The sets named by --images or else `defaults`; in a quick run, scikit-learn's digits."""
+    if study.quick and not study.images:
+        digits = load_digits()
+        yield ImageSet("digits", (15 * digits.images[:600]).astype(np.uint8), digits.target[:600])
+        return
+    files = {name: str(study.data / "images" / f"{name}_test.npz") for name in defaults}
+    for name, source in ({source: source for source in study.images} or files).items():
+        yield _labelled(name, source)
+
+
+def leave_out(images: ImageSet, unseen: object) -> LeftOut:
+    cut = len(images.classes) * 7 // 10
+    (train, test), (known, hidden) = np.split(images.images, [cut]), np.split(images.classes, [cut])
+    return LeftOut(train[known != unseen], known[known != unseen], test, hidden, hidden == unseen)
+
+
+def flat(images: np.ndarray) -> np.ndarray:
+    return images.reshape(len(images), -1) / np.float32(255)
+
+
+def show(axes: Axes, grid: np.ndarray, title: str = "", colours: str = "gray") -> None:
+    """Draw a `(rows, columns, height, width, channels)` grid of images that run from 0 to 1."""
+    axes.imshow(np.hstack(list(np.hstack(list(grid)))).clip(0, 1), colours, vmin=0, vmax=1)
+    axes.set(title=title, xticks=[], yticks=[])
+
+
+def _labelled(name: str, source: str) -> ImageSet:
+    dataset = read_dataset(source)
+    columns = [dataset.columns[name] for name in _CLASS_COLUMNS if name in dataset.columns]
+    if not (dataset.holds_images and columns):
+        raise SystemExit(f"{source} is not a set of labelled images")
+    rows = np.arange(len(dataset))
+    # A folder, for one, is sorted by class.
+    if len(rows) > MOST_IMAGES or np.mean(columns[0][1:] == columns[0][:-1]) > 0.5:
+        rows = np.random.default_rng(0).permutation(rows)[:MOST_IMAGES]
+    return ImageSet(name, dataset.inputs[rows], columns[0][rows])
