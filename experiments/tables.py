@@ -38,3 +38,11 @@ def adbench(study: Study) -> Iterator[Labelled]:
     for path in sorted((study.data / "adbench").glob("*.npz")):
         with np.load(path) as file:
             yield thinned(path.stem, file["X"], file["y"])
+
+
+def oddbench(study: Study) -> Iterator[Labelled]:
+    """OddBench's sets, each with its two splits joined. A quick run has none."""
+    for path in [] if study.quick else sorted((study.data / "oddbench").glob("*.npz")):
+        with np.load(path) as file:
+            truth = np.r_[np.zeros(len(file["train"])), file["test_labels"]]
+            yield thinned(path.stem, np.vstack([file["train"], file["test"]]), truth)

@@ -53,7 +53,7 @@ class CategoryEncoder:
     def observed(self, cells: "Distinct") -> np.ndarray:
         return cells.spread(cells.texts.to_numpy(zero_copy_only=False), None)
 
-    def expected(self, features: np.ndarray, blame: np.ndarray) -> np.ndarray:
+    def expected(self, cells: "Distinct", features: np.ndarray, blame: np.ndarray) -> np.ndarray:
         """The likeliest category."""
         chances = np.column_stack(
             [features[:, :-1] + self._shares, np.full(len(features), -np.inf)]

@@ -54,14 +54,18 @@ class DateEncoder:
         shown = [text.replace("T", " ").removesuffix(" 00:00:00") for text in texts]
         return np.where(np.isnan(moments), None, np.array(shown, object))  # type: ignore[call-overload]
 
-    def expected(self, features: np.ndarray, blame: np.ndarray) -> np.ndarray:
-        """The expected time, weekday or month: whichever cycle takes most of the blame."""
+    def expected(self, moments: np.ndarray, features: np.ndarray, blame: np.ndarray) -> np.ndarray:
+        """The time, weekday or month expected in the cycle most to blame, unless it is the same."""
         worst = blame.reshape(len(blame), -1, 2).sum(2).argmax(1)
-        points = (features + self.mean).reshape(len(features), -1, 2)[np.arange(len(worst)), worst]
-        turns = np.arctan2(points[:, 1], points[:, 0]) / (2 * np.pi) % 1
-        return np.array(
-            [_named(self.cycles[c], t) for c, t in zip(worst, turns, strict=True)], object
-        )
+
+        def names(points: np.ndarray) -> np.ndarray:
+            x, y = np.nan_to_num(points).reshape(len(worst), -1, 2)[np.arange(len(worst)), worst].T
+            turns = np.arctan2(y, x) / (2 * np.pi) % 1
+            return np.array([*map(_named, np.array(self.cycles)[worst], turns)], object)
+
+        expected = names(features + self.mean)
+        expected[expected == names(_on_circles(moments, self.cycles))] = None
+        return expected
 
 
 def _on_circles(moments: np.ndarray, cycles: list[str]) -> np.ndarray:

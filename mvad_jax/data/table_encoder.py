@@ -75,8 +75,9 @@ class TableEncoder:
             rows, places = np.nonzero(chosen == column)
             if rows.size:
                 own = slice(edges[column], edges[column + 1])
-                seen[rows, places] = encoder.observed(cells.take(rows))
-                usual[rows, places] = encoder.expected(expected[rows, own], blame[rows, own])
+                held = cells.take(rows)
+                seen[rows, places] = encoder.observed(held)
+                usual[rows, places] = encoder.expected(held, expected[rows, own], blame[rows, own])
 
         names = np.array(self.layout.used, object)
         return Reasons(names[chosen], seen, usual, np.take_along_axis(column_blame, chosen, 1))

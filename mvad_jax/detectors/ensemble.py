@@ -7,12 +7,12 @@ from typing import ClassVar, NamedTuple
 import jax
 import numpy as np
 
-from mvad_jax.detectors import thresholds
 from mvad_jax.detectors.base import Detector
 from mvad_jax.detectors.derm import DERM
 from mvad_jax.detectors.fitted import Fitted, Trained
 from mvad_jax.detectors.scoring import in_blocks, score_parts
 from mvad_jax.methods.base import Cells
+from mvad_jax.methods.ensemble.flags import ensemble_cut, has_outlying_rows
 from mvad_jax.methods.ensemble.landmarks import Landmarks
 from mvad_jax.methods.ensemble.marginals import Marginals
 from mvad_jax.methods.ensemble.scoring import EnsembleParams, Scale, Space, TableEnsemble
@@ -75,10 +75,11 @@ class Ensemble(Detector):
         features = np.where(observed, sample.values, np.nan)[:_SCALE_ROWS]
         shares = np.array([1.0, *(part.share for part in parts)])
         scale = Scale.fit(_part_scores(method, params, features), shares)
-        return Trained(method, params._replace(scale=scale), derm.history)
+        details = {"outlying_rows": has_outlying_rows(rng, values)}
+        return Trained(method, params._replace(scale=scale), derm.history, details)
 
     def _automatic_cut(self, fitted: Fitted) -> float:
-        return thresholds.automatic_cut(fitted.scores)
+        return ensemble_cut(fitted.scores, fitted.trained.details["outlying_rows"])
 
 
 _filled = jax.jit(TableEnsemble.filled, static_argnums=0)

@@ -1,0 +1,107 @@
+"""AutoDetector beside its peers, fitted on contaminated rows and on clean ones."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from sklearn.ensemble import IsolationForest
+from sklearn.metrics import average_precision_score, f1_score, roc_auc_score
+from sklearn.neighbors import NearestNeighbors
+from sklearn.preprocessing import StandardScaler
+
+import mvad_jax as mv
+from experiments.contamination import halves
+from experiments.study import Study
+from experiments.tables import Labelled, adbench, oddbench
+
+OURS = "AutoDetector"
+TASK = ["suite", "training"]
+Peer = Callable[[np.ndarray, np.ndarray, int], np.ndarray]
+
+
+def forest(train: np.ndarray, test: np.ndarray, seed: int) -> np.ndarray:
+    return -IsolationForest(random_state=seed).fit(train).score_samples(test)
+
+
+def knn(train: np.ndarray, test: np.ndarray, seed: int) -> np.ndarray:
+    scaler = StandardScaler().fit(train)
+    index = NearestNeighbors(n_neighbors=5).fit(scaler.transform(train))
+    return index.kneighbors(None if test is train else scaler.transform(test))[0][:, -1]
+
+
+def ecod(train: np.ndarray, test: np.ndarray, seed: int) -> np.ndarray:
+    from pyod.models.ecod import ECOD
+
+    fitted = ECOD().fit(train)
+    return fitted.decision_scores_ if test is train else fitted.decision_function(test)
+
+
+def autoencoder(train: np.ndarray, test: np.ndarray, seed: int) -> np.ndarray:
+    from pyod.models.auto_encoder import AutoEncoder
+
+    fitted = AutoEncoder(random_state=seed, verbose=0).fit(train)
+    return fitted.decision_scores_ if test is train else fitted.decision_function(test)
+
+
+def peers(study: Study, seed: int) -> dict[str, Peer]:
+    """kNN and ECOD draw nothing, and the autoencoder takes longer than all else: one run each."""
+    once: dict[str, Peer] = {"kNN": knn}
+    if not study.quick:
+        once |= {"ECOD": ecod, "AutoEncoder": autoencoder}
+    return {"IsolationForest": forest} | ({} if seed else once)
+
+
+def measures(study: Study, table: Labelled, clean: bool) -> Iterator[dict[str, object]]:
+    train, test, truth = table.x, table.x, table.truth
+    if clean:
+        train_rows, test_rows = halves(table.truth, 0)
+        train, test, truth = table.x[train_rows], table.x[test_rows], table.truth[test_rows]
+    for seed in study.seeds:
+        ours = mv.AutoDetector(contamination=0 if clean else "auto", random_state=seed).fit(train)
+        scores = {OURS: ours.decision_function(test)}
+        scores |= {name: peer(train, test, seed) for name, peer in peers(study, seed).items()}
+        for name, score in scores.items():
+            flags = score > (ours.threshold_ if name == OURS else np.quantile(score, 0.9))
+            yield {
+                "method": name,
+                "seed": seed,
+                "AUROC": roc_auc_score(truth, score),
+                "AP": average_precision_score(truth, score),
+                "F1": f1_score(truth, flags),
+                "flagged": flags.mean(),
+            }
+
+
+def lead(differences: pd.Series) -> pd.Series:
+    """The mean over sets, with a 95% bootstrap interval."""
+    draws = np.random.default_rng(0).choice(differences, (10_000, len(differences))).mean(1)
+    low, high = np.quantile(draws, [0.025, 0.975])
+    return pd.Series({"lead": differences.mean(), "low": low, "high": high})
+
+
+def run(study: Study) -> None:
+    results = pd.DataFrame(
+        {"suite": suite, "training": training, "set": table.name, **found}
+        for suite, tables in (("ADBench", adbench), ("OddBench", oddbench))
+        for table in tables(study)
+        for training in ("contaminated", "clean")
+        for found in measures(study, table, training == "clean")
+    )
+    by_set = results.groupby([*TASK, "set", "method"]).mean().drop(columns="seed")
+    study.table("by_set", by_set[["AUROC", "AP"]].unstack())
+    study.table("means", by_set.groupby([*TASK, "method"]).mean())
+    ours = results[results["method"] == OURS]
+    study.table("auroc_by_seed", ours.pivot_table("AUROC", TASK, "seed"))
+    aurocs = by_set["AUROC"].unstack()
+    leads = aurocs.drop(columns=OURS).rsub(aurocs[OURS], axis=0).stack()
+    study.table("auroc_lead", leads.groupby([*TASK, "method"]).apply(lead).unstack())
+
+    tasks = aurocs.groupby(TASK)
+    figure = Figure(figsize=(3.6 * len(tasks), 3.8), layout="constrained")
+    for axes, (task, sets) in zip(figure.subplots(1, len(tasks)), tasks, strict=True):
+        rival = sets.drop(columns=OURS).mean().idxmax()
+        axes.axline((0.5, 0.5), slope=1, color="0.8", zorder=0)
+        axes.scatter(sets[rival], sets[OURS], s=16)
+        axes.set(title=", ".join(task), xlabel=f"AUROC of {rival}", ylabel=f"AUROC of {OURS}")
+    study.figure("auroc_by_set", figure)

@@ -1,0 +1,89 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_array_equal
+from sklearn.metrics import roc_auc_score
+
+import mvad_jax as mv
+from tests import samples
+
+pytestmark = pytest.mark.xdist_group("AutoDetector")
+
+X, TRUTH = samples.plane(400, 12)
+SOME_LABELS = np.where(np.arange(400) <= 40, 0, -1)
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "settings", "known"),
+    [
+        ("CGAE", [X[:, :4], X[:, 4:]], {}, {}),
+        ("CGAE", X, {"views": {"left": [0, 1, 2, 3], "right": [4, 5, 6, 7]}}, {}),
+        ("MultiVAE", {"left": X[:, :4], "right": X[:, 4:]}, {"contamination": 0}, {}),
+        ("RDA", samples.stripes(400)[0], {}, {}),
+        ("SPADE", X, {}, {"labels": SOME_LABELS}),
+        ("DCVAE", X, {}, {"condition": np.arange(400) % 2}),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_picks_by_what_it_is_given_and_saves_the_choice(name, data, settings, known, tmp_path):
+    detector = mv.AutoDetector(**settings).fit(data, **known)
+    detector.save(tmp_path / "model.mvad")
+    loaded = mv.load(tmp_path / "model.mvad")
+    assert loaded.choice_.startswith(name)
+    assert type(loaded.chosen_).__name__ == name
+    given = {key: value for key, value in known.items() if key == "condition"}
+    assert_array_equal(loaded.decision_function(data, **given), detector.decision_scores_)
+    if name == "CGAE":
+        assert "view" in loaded.explain(data)
+        assert len(loaded.diagnose(data)) == 400
+
+
+def test_labels_count_only_when_given_by_name():
+    scores = mv.AutoDetector().fit(X).decision_scores_
+    assert_array_equal(mv.AutoDetector().fit(X, TRUTH).decision_scores_, scores)
+    labelled = mv.AutoDetector().fit(samples.frame().assign(known=SOME_LABELS), labels="known")
+    assert labelled.encoder_.used == samples.COLUMNS
+    with pytest.raises(ValueError, match="two of views, labels and a condition"):
+        mv.AutoDetector().fit([X, X], labels=SOME_LABELS)
+
+
+def test_before_fitting_and_for_what_the_choice_lacks():
+    with pytest.raises(mv.NotFittedError):
+        _ = mv.AutoDetector().choice_
+    assert not hasattr(mv.AutoDetector().fit(X), "diagnose")
+
+
+@pytest.mark.parametrize("law", ["normal", "uniform", "lognormal", "poisson"])
+def test_nothing_is_found_in_noise(law):
+    noise = getattr(np.random.default_rng(0), law)(size=(2000, 8))
+    assert not mv.AutoDetector().fit(noise).labels_.any()
+
+
+@pytest.mark.parametrize("count", [2, 100])
+def test_the_flags_are_the_anomalies(count):
+    x = np.random.default_rng(0).normal(size=(2000, 8))
+    x[:count] = 4 * np.sign(x[:count]) + x[:count]
+    assert mv.AutoDetector().fit(x).labels_.nonzero()[0].tolist() == list(range(count))
+
+
+def test_a_rare_code_between_common_ones_stands_out():
+    codes = np.random.default_rng(0).choice([10.0, 20, 30, 40], (400, 8))
+    codes[TRUTH == 1, :3] = 25
+    assert roc_auc_score(TRUTH, mv.AutoDetector().fit(codes).decision_scores_) > 0.9
+
+
+@pytest.mark.parametrize("contamination", ["auto", 0])
+def test_a_broken_relation_is_blamed_on_one_of_its_two_columns(contamination):
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(2000, 8)), columns=samples.COLUMNS)
+    table["f"] = 3 * table["c"] + 0.1 * table["f"]
+    detector = mv.AutoDetector(contamination=contamination).fit(table)
+    broken = table[table["c"].abs().between(1, 2)].head(100).eval("f = -f")
+    assert detector.explain(broken, top=1)["column"].isin(["c", "f"]).mean() >= 0.9
+    assert np.median(detector.p_values(broken)) < 0.02
+
+
+def test_missing_cells_are_not_flagged():
+    gapped = X[:388].copy()
+    gapped[np.arange(388), np.arange(388) % 8] = np.nan
+    detector = mv.AutoDetector(contamination=0.03).fit(X)
+    assert detector.predict(gapped).mean() < 0.03

@@ -1,0 +1,63 @@
+import jax
+import numpy as np
+import scipy.stats
+from numpy.testing import assert_allclose
+from scipy.spatial.distance import cdist
+
+from mvad_jax.methods.ensemble.flags import has_outlying_rows
+from mvad_jax.methods.ensemble.landmarks import Landmarks, _discount
+from mvad_jax.methods.ensemble.marginals import Marginals
+
+
+def read(column, values):
+    column, values = (np.array(cells, np.float32)[:, None] for cells in (column, values))
+    marginals = Marginals.fit(column, column == column)
+    readings = marginals.read(values, values == values)
+    assert_allclose(
+        jax.jit(Marginals.read)(marginals, values, values == values), readings, atol=1e-5
+    )
+    return [reading[:, 0] for reading in readings]
+
+
+def test_readings_on_paper():
+    _, rank, rarity = read([0] * 6 + [1] * 2 + [2], [0, 1, 1.5, 2, 9])
+    low, middle, high = scipy.stats.norm.ppf([3.5 / 10, 7.5 / 10, 9 / 10])
+    assert_allclose(rank, [low, middle, (middle + high) / 2, high, high], atol=1e-6)
+    spread = np.log([6] * 6 + [2] * 2 + [1]).std()
+    assert_allclose(rarity, np.log([1, 3, 6, 6, 6]) / spread, atol=1e-6)
+
+
+def test_ranks_of_a_long_skewed_column_are_its_normal_scores():
+    scores = np.linspace(-2.5, 2.5, 11)
+    _, rank, rarity = read(scipy.stats.lognorm.ppf(np.arange(1, 10**4) / 10**4, 1), np.exp(scores))
+    assert_allclose(rank, scores, atol=0.01)
+    assert not rarity.any()
+
+
+def test_the_discount_gives_the_shrunk_mahalanobis_distance():
+    rng = np.random.default_rng(0)
+    rows = (rng.normal(size=(200, 4)) @ rng.normal(size=(4, 4))).astype(np.float32)
+    scatter, discount = rows.T @ rows, _discount(rng, rows, 0.9)
+    sphere = 0.1 * np.trace(scatter) / 4
+    precision = sphere * np.linalg.inv(0.9 * scatter + sphere * np.eye(4))
+    assert_allclose(np.eye(4) - discount @ discount.T, precision, atol=1e-4)
+
+
+def test_landmarks_avoid_a_cluster_of_anomalies_and_measure_as_scipy_does():
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(500, 3)).astype(np.float32)
+    rows[:50] += 10
+    landmarks = Landmarks.fit(rng, rows, whitening=0, trusted=0.8)
+    marks = landmarks.pulls + landmarks.centre
+    assert marks.max() < 4
+    nearest = [cdist(rows, draw, "sqeuclidean").min(1) for draw in marks.swapaxes(0, 1)]
+    expected = np.sqrt(np.array(nearest) + 0.01).mean(0)
+    assert_allclose(jax.jit(Landmarks.distance)(landmarks, rows), expected, rtol=1e-4)
+
+
+def test_rows_stand_apart_only_when_they_break_the_dependence():
+    rng = np.random.default_rng(0)
+    skewed = np.exp(rng.normal(size=(3000, 1)) + 0.3 * rng.normal(size=(3000, 5)))
+    assert not has_outlying_rows(rng, skewed)
+    skewed[:100] = rng.permuted(skewed[:100], axis=0)
+    assert has_outlying_rows(rng, skewed)
