@@ -44,11 +44,11 @@ def autoencoder(train: np.ndarray, test: np.ndarray, seed: int) -> np.ndarray:
     return fitted.decision_scores_ if test is train else fitted.decision_function(test)
 
 
-def peers(study: Study, seed: int) -> dict[str, Peer]:
+def peers(study: Study, seed: int, clean: bool) -> dict[str, Peer]:
     """kNN and ECOD draw nothing, and the autoencoder takes longer than all else: one run each."""
     once: dict[str, Peer] = {"kNN": knn}
     if not study.quick:
-        once |= {"ECOD": ecod, "AutoEncoder": autoencoder}
+        once |= {"ECOD": ecod} | ({} if clean else {"AutoEncoder": autoencoder})
     return {"IsolationForest": forest} | ({} if seed else once)
 
 
@@ -60,7 +60,9 @@ def measures(study: Study, table: Labelled, clean: bool) -> Iterator[dict[str, o
     for seed in study.seeds:
         ours = mv.AutoDetector(contamination=0 if clean else "auto", random_state=seed).fit(train)
         scores = {OURS: ours.decision_function(test)}
-        scores |= {name: peer(train, test, seed) for name, peer in peers(study, seed).items()}
+        scores |= {
+            name: peer(train, test, seed) for name, peer in peers(study, seed, clean).items()
+        }
         for name, score in scores.items():
             flags = score > (ours.threshold_ if name == OURS else np.quantile(score, 0.9))
             yield {
@@ -94,7 +96,7 @@ def run(study: Study) -> None:
     ours = results[results["method"] == OURS]
     study.table("auroc_by_seed", ours.pivot_table("AUROC", TASK, "seed"))
     aurocs = by_set["AUROC"].unstack()
-    leads = aurocs.drop(columns=OURS).rsub(aurocs[OURS], axis=0).stack()
+    leads = aurocs.drop(columns=OURS).rsub(aurocs[OURS], axis=0).stack().dropna()
     study.table("auroc_lead", leads.groupby([*TASK, "method"]).apply(lead).unstack())
 
     tasks = aurocs.groupby(TASK)

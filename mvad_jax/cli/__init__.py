@@ -16,7 +16,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         with warnings.catch_warnings():
             warnings.simplefilter("always", DataWarning)
             warnings.filterwarnings("ignore", "columns left out", DataWarning)  # In the summary.
-            warnings.showwarning = lambda message, *_: _say(f"note: {message}")  # type: ignore[misc]
+            warnings.showwarning = lambda message, *_: _say(f"note: {message}")
             from mvad_jax.cli import commands  # Only now, so that --help need not wait for JAX.
 
             getattr(commands, options.command)(options)

@@ -64,6 +64,7 @@ def _add_model_options(parser: argparse.ArgumentParser) -> None:
         metavar="NAME",
         help=", ".join(METHODS),
     )
+    add("--checkpoint", metavar="FOLDER", help="save a long fit's progress, and resume from it")
     add("--seed", type=_count, default=0, metavar="N")
     add(
         "--contamination",

@@ -42,7 +42,10 @@ def _configured(options: Namespace, given: Input) -> Detector:
         types |= {name: "ignore" for name in (options.label, options.condition) if name is not None}
 
     detector = getattr(mvad_jax, METHODS[options.method])(
-        contamination=options.contamination, random_state=options.seed, column_types=types or None
+        contamination=options.contamination,
+        random_state=options.seed,
+        column_types=types or None,
+        checkpoint=options.checkpoint,
     )
     if views:
         if "views" not in detector.input_kinds:

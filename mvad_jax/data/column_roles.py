@@ -31,12 +31,22 @@ def written_kind(name: Name, column: pa.Array) -> str:
         return "category" if _is_code(name, quantities(column)) else "number"
     if not pa.types.is_large_string(column.type):
         return "category"
+    if (values := text.plain_floats(column[:_SAMPLE_ROWS])) is not None and not np.isnan(
+        values
+    ).all():
+        if not _whole(
+            values[~np.isnan(values)]
+        ):  # Most columns; the patterns below are slow to build.
+            return "number"
+        return (
+            "category" if _is_code(name, values) or _is_padded(column[:_SAMPLE_ROWS]) else "number"
+        )
     cells = _sample(column)
     numbers = read_numbers(cells)
     share = cells.share(numbers.readable)
     # A stray word does not make a column of measurements a column of categories.
     if share >= 0.8 or (share > 0.5 and numbers.readable.sum() > 20):
-        padded = cells.share(text.matches(cells.texts, r"0\d\d+")) > 0.01
+        padded = _is_padded(cells.texts.take(cells.codes[cells.codes >= 0]))
         return "category" if padded or _is_code(name, numbers.without) else "number"
     return "date" if cells.share(read_dates(cells).readable) >= 0.8 else "category"
 
@@ -92,6 +102,11 @@ def _covers_days(cells: text.Distinct) -> bool:
     dates = read_dates(cells)
     moments = np.fmax(dates.without, dates.under)[dates.readable]
     return cells.share(dates.readable) >= 0.95 and np.ptp(moments) > DAY
+
+
+def _is_padded(texts: pa.Array) -> bool:
+    """Whether leading zeros mark the digits as a code."""
+    return text.matches(texts, r"0\d\d+").mean() > 0.01
 
 
 def _is_code(name: Name, values: np.ndarray) -> bool:

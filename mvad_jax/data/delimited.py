@@ -11,7 +11,7 @@ import pyarrow.csv
 from mvad_jax.data.file_options import FileOptions
 from mvad_jax.data.header import LINE, Header, find_header
 from mvad_jax.data.stray_rows import refuse_stray_rows
-from mvad_jax.data.table import Table
+from mvad_jax.data.table import Table, check_width
 from mvad_jax.data.text import flags
 
 _BLOCK_BYTES = 2**25
@@ -25,7 +25,13 @@ def read_delimited(text: str, options: FileOptions) -> Table:
         lines = enumerate(LINE.findall(text), 1)
         text = "".join("\r\n" if at in options.skip_lines else line for at, line in lines)
     header = find_header(text, options)
-    columns, starts = _parse(text[header.offset :], header)
+    check_width(header.fields)
+    try:
+        columns, starts = _parse(text[header.offset :], header)
+    except pa.ArrowInvalid as error:
+        raise ValueError(
+            f"a row is past the limit of {_BLOCK_BYTES >> 20} MB, or a quote is open ({error})"
+        ) from None
 
     names = [*header.names, *[""] * (header.fields - len(header.names))]
     if any(names[header.fields :]):

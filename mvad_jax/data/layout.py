@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from mvad_jax.data.text import Distinct
 
 COLUMN_TYPES = ("number", "category", "date", "ignore")
+_MOST_CATEGORIES = 5_000_000
 
 
 @dataclasses.dataclass(frozen=True)
@@ -24,6 +25,11 @@ class TypedTable:
     numbers: np.ndarray
     categories: list["Distinct"] = dataclasses.field(default_factory=list)
     dates: list[np.ndarray] = dataclasses.field(default_factory=list)
+
+    @property
+    def others(self) -> list[Any]:
+        """The columns that are not numbers."""
+        return [*self.categories, *self.dates]
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -149,6 +155,12 @@ def _with_roles(table: Table, column_types: Mapping[Name, str]) -> TypedTable:
         dates=kept(dates, dates),
         left_out=left_out,
     )
+    for name, cells in kept(categories, zip(categories, typed.categories, strict=True)):
+        if len(cells.counts) > _MOST_CATEGORIES:
+            raise ValueError(
+                f"column {name!r} has {len(cells.counts):,} categories, past the limit of "
+                f"{_MOST_CATEGORIES:,}; leave it out"
+            )
     matrix = typed.numbers[:, kept(numbers, range(len(numbers)))]
     return TypedTable(layout, matrix, kept(categories, typed.categories), kept(dates, typed.dates))
 

@@ -37,7 +37,7 @@ def write_table(path: Path, table: Table) -> None:
             pyarrow.parquet.write_table(pa.table(table.columns, names), file)
             return
         if name.endswith(".gz"):
-            file = stack.enter_context(gzip.GzipFile("", "wb", 3, file))  # type: ignore[assignment]
+            file = stack.enter_context(gzip.GzipFile("", "wb", 3, file))
         delimiter = "\t" if name.removesuffix(".gz").endswith(".tsv") else ","
         _write_rows(file, [pa.array([name]) for name in names], delimiter)
         block = _BLOCK_CELLS // len(names) + 1

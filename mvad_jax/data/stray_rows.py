@@ -40,7 +40,7 @@ def _stray_rows(table: Table) -> Iterator[tuple[int, str]]:
     if words == len(tops) >= 1 and (len(numeric) > 1 or _like_a_unit(tops[0])):
         yield 0, "a row of units"
 
-    for row in text.flags(pc.equal(table.columns[0], str(table.names[0]))).nonzero()[0]:
+    for row in text.flags(pc.equal(table.columns[0], str(table.names[0]))).nonzero()[0].tolist():
         if len(table.names) > 1 and [c[row].as_py().strip() for c in table.columns] == table.names:
             yield row, "the column names again"
 
@@ -73,5 +73,6 @@ def _sums_the_others(table: Table, numeric: list[int], has_gaps: bool) -> bool:
             continue  # Too small to be a sum, which spares reading the whole column.
         readings = read_numbers(text.distinct(table.columns[at][:10_000]))
         *values, total = readings.values(readings.evidence)
-        sums += np.count_nonzero(values) > 2 and np.isclose(np.nansum(values), total, rtol=1e-4)
+        if np.count_nonzero(values) > 2 and np.isclose(np.nansum(values), total, rtol=1e-4):
+            sums += 1
     return sums > 1 or (sums == 1 and has_gaps)

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 Name = str | int
 
+MOST_COLUMNS = 200_000
+
 
 class Spelling(NamedTuple):
     """How text writes numbers and dates. None leaves the choice to the evidence."""
@@ -36,6 +38,7 @@ class Table:
     """The line of its file on which each row starts."""
 
     def __post_init__(self) -> None:
+        check_width(len(self.names))
         if repeated := [name for name, count in Counter(self.names).items() if count > 1]:
             raise ValueError(f"column names must differ, but these repeat: {listed(repeated)}")
         if len({len(column) for column in self.columns}) > 1:
@@ -100,9 +103,10 @@ def as_table(data: Any) -> Table | np.ndarray:
         table = pa.table(data)
         return _from_columns(table.column_names, table.columns)
     if hasattr(data, "toarray"):
+        check_width(data.shape[-1])
         return _from_array(data.toarray())
     if isinstance(data, np.ma.MaskedArray):
-        return _from_array(data.astype(float).filled(np.nan))
+        return _from_array(np.ma.filled(data.astype(float), np.nan))
     try:
         return _from_array(np.asarray(data))
     except ValueError as error:
@@ -118,6 +122,14 @@ def with_names(data: Table | np.ndarray) -> Table:
     return _from_columns(list(range(data.shape[1])), list(data.T))
 
 
+def check_width(columns: int) -> None:
+    """Refuse a table so wide that it has most likely been turned on its side."""
+    if columns > MOST_COLUMNS:
+        raise ValueError(
+            f"{columns:,} columns is past the limit of {MOST_COLUMNS:,}; examples go in rows"
+        )
+
+
 def _from_array(array: np.ndarray) -> Table | np.ndarray:
     if array.dtype.names:
         return _from_columns(list(array.dtype.names), [array[name] for name in array.dtype.names])
@@ -126,6 +138,7 @@ def _from_array(array: np.ndarray) -> Table | np.ndarray:
     if array.ndim != 2:
         found = f"an array of shape {array.shape}" if array.ndim else repr(array.item())[:60]
         raise ValueError(f"expected a table of rows and columns, such as a frame, but got {found}")
+    check_width(array.shape[1])
     if array.dtype.kind == "c":
         raise ValueError("complex numbers are not supported; give their two parts as columns")
     return array if array.dtype.kind in "biuf" else with_names(array)

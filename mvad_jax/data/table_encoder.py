@@ -33,7 +33,7 @@ class TableEncoder:
     def fit(cls, table: TypedTable) -> Self:
         others = [*map(CategoryEncoder.fit, table.categories), *map(DateEncoder.fit, table.dates)]
         sample = table.numbers[:: len(table) // _SAMPLE_ROWS + 1].astype(float)
-        whole, unsigned = ~(sample > np.floor(sample)).any(0), ~(sample < 0).any(0)
+        whole, unsigned = ~np.array([(sample > np.floor(sample)).any(0), (sample < 0).any(0)])
         return cls(table.layout, Scaling.fit(table.numbers), others, whole, unsigned)
 
     @property
@@ -56,7 +56,7 @@ class TableEncoder:
         numbers = self.scaling.apply(table.numbers)
         if not self.others:
             return numbers
-        pairs = zip(self.others, [*table.categories, *table.dates], strict=True)
+        pairs = zip(self.others, table.others, strict=True)
         return np.hstack([numbers, *(e.encode(cells) for e, cells in pairs)], dtype=np.float32)
 
     def describe(
@@ -70,7 +70,7 @@ class TableEncoder:
         rows, places = np.nonzero(chosen < count)
         seen[rows, places] = table.numbers[rows, chosen[rows, places]].astype(float)
         usual[rows, places] = self._numbers(expected[:, :count])[rows, chosen[rows, places]]
-        pairs = zip(self.others, [*table.categories, *table.dates], strict=True)
+        pairs = zip(self.others, table.others, strict=True)
         for column, (encoder, cells) in enumerate(pairs, count):
             rows, places = np.nonzero(chosen == column)
             if rows.size:

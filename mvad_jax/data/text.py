@@ -11,6 +11,8 @@ SPREADSHEET_ERRORS = ["#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", 
 # Among numbers or dates these mark a gap, but "none" may well be a category.
 PLACEHOLDERS = ["none", "nil", "missing", "?", ".", "-", "--", "\N{EN DASH}", "\N{EM DASH}"]
 
+_PLAIN_GAPS = pa.array(["", "NA"], pa.large_string())
+
 
 class Distinct(NamedTuple):
     """A column's spellings, how often each occurs, and each row's spelling (-1 if missing)."""
@@ -81,9 +83,10 @@ def floats(column: pa.Array) -> np.ndarray:
 
 def plain_floats(texts: pa.Array) -> np.ndarray | None:
     """Texts as numbers if a program would write them all so, and otherwise None."""
-    for cells in (texts.slice(0, 100), texts):  # A failing cast is slow, so try a few first.
+    # A failing cast is slow, so try a few cells of a long column first.
+    for cells in [texts[:100], texts] if len(texts) > 1000 else [texts]:
         try:
-            values = floats(pc.if_else(pc.is_in(cells, pa.array(["", "NA"])), None, cells))
+            values = floats(pc.if_else(pc.is_in(cells, _PLAIN_GAPS), None, cells))
         except pa.ArrowInvalid:
             return None
     return values

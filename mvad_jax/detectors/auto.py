@@ -119,7 +119,7 @@ def _looks_like_views(data: Any) -> bool:
         return any(len(getattr(part, "shape", ())) == 2 for part in data.values())
     if not isinstance(data, list | tuple):
         return isinstance(data, Views)
-    shapes = [getattr(part, "shape", ()) for part in data]
+    shapes: list[Any] = [getattr(part, "shape", ()) for part in data]
     if not any(len(shape) == 2 for shape in shapes):
         return False
     tall = len(shapes[0]) == 2 and shapes[0][0] > 4 * shapes[0][1]

@@ -21,12 +21,14 @@ from mvad_jax.data.notices import listed, tell
 from mvad_jax.detectors import model_file, thresholds
 from mvad_jax.detectors.explanation import reasons_frame
 from mvad_jax.detectors.fitted import Fitted, Trained
+from mvad_jax.detectors.resuming import resuming
 from mvad_jax.detectors.scoring import Context, score_parts, to_cells
 from mvad_jax.detectors.settings import (
     COUNT,
     FLAG,
     UNSET,
     Configurable,
+    Rule,
     mapping_to,
     number,
     one_of,
@@ -40,6 +42,7 @@ if TYPE_CHECKING:
 _CONTAMINATION = one_of("auto") | number("a share from 0 to 0.5", lambda v: 0 <= v <= 0.5)
 _RATE = number("a number between 0 and 1", lambda v: 0 < v < 1)
 _SEED = number("a whole number of at least 0", lambda v: v >= 0, numbers.Integral)
+_FOLDER = Rule("a folder's path", lambda v: isinstance(v, str | os.PathLike))
 _FEWEST_ROWS = 3
 _EXPLAINED_CELLS = 2**22
 
@@ -60,6 +63,8 @@ class Detector(Configurable, abc.ABC):
         column_types: Overrides the role of columns: "number", "category", "date" or "ignore".
         random_state: The seed; None draws a new one for each fit.
         progress: Whether a long fit shows a bar in a terminal or notebook.
+        checkpoint: A folder in which a long fit saves its progress. The same fit, run again after
+            an interruption, resumes from there to the same result.
     """
 
     input_kinds: ClassVar[tuple[str, ...]] = ("table",)
@@ -72,6 +77,7 @@ class Detector(Configurable, abc.ABC):
     )
     random_state: int | None = setting(0, _SEED | UNSET)
     progress: bool = setting(True, FLAG)
+    checkpoint: str | os.PathLike[str] | None = setting(None, _FOLDER | UNSET)
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn what is normal from the rows of `X`. `y` is ignored."""
@@ -249,7 +255,10 @@ class Detector(Configurable, abc.ABC):
             tell(f"columns left out: {listed(f'{name} ({why})' for name, why in unasked.items())}")
         features = encoder.encode(source)
         seen = self._training_sample(rng, len(source), trained_on)
-        trained = (train or self._train)(rng, to_cells(_take(features, seen)), **_take(known, seen))
+        with resuming(self, (features, known)):
+            trained = (train or self._train)(
+                rng, to_cells(_take(features, seen)), **_take(known, seen)
+            )
 
         parts = score_parts(trained.method, trained.params, features, context or {})
         if not np.isfinite(parts).all():

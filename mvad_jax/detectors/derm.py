@@ -30,7 +30,8 @@ from mvad_jax.methods.derm import CollaborativeAutoencoders
 from mvad_jax.storable import storable
 from mvad_jax.training import Pause, Schedule, ShuffledRows, tilted, train
 
-_STEPS = 500
+_STEPS, _FEWEST_STEPS = 500, 100
+_STEP_FEATURES = 2**20  # Bounds steps times features, so that a very wide table is not slow.
 
 
 @storable
@@ -44,7 +45,7 @@ class DERM(Detector):
         aggregation: How a batch's row losses become one: "derm", "term", "erm", or a JAX function
             of the losses. A function with a parameter named `t` is given `t`.
         t: DERM's power (1 if unset), or TERM's tilt (-1 if unset).
-        epochs: Passes over the rows. Unset, training takes about 500 steps.
+        epochs: Passes over the rows. Unset, training takes about 500 steps; fewer if very wide.
         batch_size: Rows in each step.
         learning_rate: Adam's step size.
         dropout: The share of input cells hidden in training.
@@ -93,6 +94,7 @@ class DERM(Detector):
             jitter=self.jitter,
             loss_floor=self.loss_floor,
         )
+        steps = min(_STEPS, max(_STEP_FEATURES // features, _FEWEST_STEPS))
         weights = []
 
         def record_weights(pause: Pause) -> Pause:
@@ -103,7 +105,7 @@ class DERM(Detector):
             step,
             state,
             ShuffledRows(rng, cells, self.batch_size),
-            Schedule.plan(rows, self.batch_size, self.epochs, _STEPS),
+            Schedule.plan(rows, self.batch_size, self.epochs, steps),
             between=record_weights if self.track_weights else None,
             progress=self.progress,
         )

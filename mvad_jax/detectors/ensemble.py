@@ -31,9 +31,10 @@ class _Part(NamedTuple):
 
 _CONTAMINATED = (
     _Part(1.3, Space(0, 1, 0), {"whitening": 0, "trusted": 0.8}),
-    _Part(1.0, Space(1, 1, 0.7), {"whitening": 0.9, "trusted": 0.7}),
+    _Part(1.0, Space(1, 1, 1), {"whitening": 0.98, "trusted": 0.7}),
 )
 _CLEAN = (_Part(4.0, Space(1, 1, 0.25), None),)
+_RARITY_SHARE = 0.25
 
 _SAMPLE_ROWS = 10_000
 _SCALE_ROWS = 2048
@@ -42,12 +43,12 @@ _SCALE_ROWS = 2048
 @storable
 @dataclasses.dataclass(kw_only=True, eq=False, repr=False)
 class Ensemble(Detector):
-    """DERM's error with distances to ordinary rows. Rows declared clean are all trusted."""
+    """DERM's error, rarity and distances to ordinary rows. Rows declared clean are all trusted."""
 
     most_training_rows: ClassVar[float] = 64_000  # As many as DERM's steps can see.
 
     def _train(self, rng: np.random.Generator, cells: Cells, **known: np.ndarray) -> Trained:
-        parts = _CLEAN if self.contamination == 0 else _CONTAMINATED
+        parts: tuple[_Part, ...] = _CLEAN if self.contamination == 0 else _CONTAMINATED
         derm = DERM(progress=self.progress)._train(rng, cells)
         chosen = rng.choice(len(cells.values), min(len(cells.values), _SAMPLE_ROWS), replace=False)
         values, observed = sample = Cells(cells.values[chosen], cells.observed[chosen])
@@ -73,7 +74,7 @@ class Ensemble(Detector):
 
         params = EnsembleParams(derm.params, marginals, tuple(map(references, parts)), None)  # type: ignore[arg-type]
         features = np.where(observed, sample.values, np.nan)[:_SCALE_ROWS]
-        shares = np.array([1.0, *(part.share for part in parts)])
+        shares = np.array([1.0, _RARITY_SHARE, *(part.share for part in parts)])
         scale = Scale.fit(_part_scores(method, params, features), shares)
         details = {"outlying_rows": has_outlying_rows(rng, values)}
         return Trained(method, params._replace(scale=scale), derm.history, details)
@@ -87,9 +88,9 @@ _filled = jax.jit(TableEnsemble.filled, static_argnums=0)
 
 def _part_scores(method: TableEnsemble, params: EnsembleParams, features: np.ndarray) -> np.ndarray:
     """Each part on its own, read through the final scorer so that nothing more is compiled."""
-    count = 1 + len(method.spaces)
+    count = 2 + len(method.spaces)
     offsets, logs = np.full(count, 1e-6, np.float32), []
     for alone in np.eye(count, dtype=np.float32):
-        probe = params._replace(scale=Scale(offsets, alone, np.float32(0)))
+        probe = params._replace(scale=Scale._make((offsets, alone, np.float32(0))))
         logs.append(score_parts(method, probe, features, {})[:, 0])
     return np.exp(np.stack(logs, 1), dtype=float)

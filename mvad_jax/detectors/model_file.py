@@ -74,11 +74,14 @@ def _to_plain(value: Any) -> Any:
     """A scalar as itself, and anything else as a list that starts with its kind."""
     if isinstance(value, np.generic):
         value = value.item()
+    if isinstance(value, os.PathLike):
+        value = os.fspath(value)
     if value is None or isinstance(value, bool | int | float | str):
         return value
     kind = type(value).__name__
-    if STORABLE.get(kind) is type(value):
-        names = getattr(value, "_fields", None) or [f.name for f in dataclasses.fields(value)]
+    record: Any = STORABLE.get(kind)
+    if record is type(value):
+        names = getattr(record, "_fields", None) or [f.name for f in dataclasses.fields(record)]
         return [kind, {name: _to_plain(getattr(value, name)) for name in names}]
     if isinstance(value, np.ndarray | jax.Array) and value.dtype.kind in "biuf":
         array = np.asarray(value).astype(value.dtype.newbyteorder("<"), copy=False)

@@ -71,7 +71,8 @@ def in_blocks(job: Callable[[PyTree], PyTree], rows: PyTree) -> PyTree:
     size = min(size, max(_BLOCK_CELLS // max(width, 1), 8))
 
     def start(first: int) -> PyTree:
-        return job(structure.unflatten([_padded(x[first : first + size], size) for x in leaves]))
+        block = [_padded(leaf[first : first + size], size) for leaf in leaves]
+        return job(jax.tree.unflatten(structure, block))
 
     def finish(first: int) -> PyTree:
         return jax.tree.map(np.asarray, start(first))
@@ -100,7 +101,7 @@ def out_of_range(features: Features) -> Features:
 
 
 def _row_sums(tree: PyTree) -> Float[Array, " n"]:
-    return sum(leaf.sum(range(1, leaf.ndim)) for leaf in jax.tree.leaves(tree))
+    return jax.tree.reduce(jnp.add, jax.tree.map(lambda x: x.sum(range(1, x.ndim)), tree))
 
 
 def _score_parts(method: Method, params: PyTree, rows: PyTree) -> tuple[Array, Array]:

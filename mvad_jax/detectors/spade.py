@@ -171,8 +171,10 @@ class SPADE(ImageDetector):
     ) -> tuple[PyTree, Verdict, History]:
         """Alternate between the members' verdict and an epoch on the labels that it gives."""
         groups, on_device = Groups.split(rows, counts), jax.device_put(rows)
-        labelled = [
-            ShuffledRows(rng, (group, np.full(count, label, np.int32)), -(-self.batch_size // 4))
+        anomalous, normal = [
+            ShuffledRows(
+                rng.spawn(1)[0], (group, np.full(count, label, np.int32)), -(-self.batch_size // 4)
+            )
             if count
             else None
             for group, count, label in zip(groups[:2], counts, LABELS, strict=False)
@@ -186,7 +188,7 @@ class SPADE(ImageDetector):
             verdict = method.judge(new_key(rng), network, on_device, counts, weights, most)
             verdict = jax.device_get(verdict)
             rest = ShuffledRows(rng, (groups.unlabelled, verdict.pseudo_labels), self.batch_size)
-            return GroupedBatches(Groups(*labelled, rest))
+            return GroupedBatches(Groups(anomalous, normal, rest))
 
         step = method.train_step()
         share = counts.anomalous / max(counts.anomalous + counts.normal, 1)

@@ -33,7 +33,7 @@ def erm(losses: Losses, weights: Losses | None = None) -> Scalar:
 def log_derm(losses: Losses, t: ScalarLike = 1.0, weights: Losses | None = None) -> Scalar:
     """The logarithm of `derm`: the same minimum and weight ratios, and it cannot overflow."""
     losses, shares = _with_shares(losses, weights)
-    return t * jnp.sum(shares * jnp.log(losses + LOSS_FLOOR))
+    return jnp.sum(shares * jnp.log(losses + LOSS_FLOOR)) * t
 
 
 def derm(losses: Losses, t: ScalarLike = 1.0, weights: Losses | None = None) -> Scalar:

@@ -25,7 +25,11 @@ class BatchSource(Protocol):
 
 
 class ShuffledRows:
-    """Batches of the rows of a tree of arrays, each topped up from the next shuffle."""
+    """Batches of the rows of a tree of arrays, each topped up from the next shuffle.
+
+    Sources that are drawn from side by side each need an `rng` of their own: how many batches are
+    taken at a time depends on the machine's speed.
+    """
 
     def __init__(self, rng: np.random.Generator, data: PyTree, batch_size: int) -> None:
         leaves = jax.tree.leaves(data)

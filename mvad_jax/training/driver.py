@@ -2,7 +2,7 @@
 
 import functools
 import time
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 import jax
@@ -11,6 +11,7 @@ import numpy as np
 from jaxtyping import PyTree
 
 from mvad_jax.training.batches import BatchSource
+from mvad_jax.training.checkpoints import Progress, resumable
 from mvad_jax.training.progress import progress_bar
 from mvad_jax.training.schedule import Schedule
 from mvad_jax.training.steps import Diagnostics, TrainState, TrainStep
@@ -63,7 +64,8 @@ def train(
     with progress_bar(epochs * steps_per_epoch, progress) as advance:
         for epoch in sorted({*stops, epochs}):
             steps = (epoch - run.epoch) * steps_per_epoch
-            for state, chunk in _run_steps(step, run.state, run.batches, steps):
+            stretch = functools.partial(_run_steps, step, run.batches)
+            for state, chunk in resumable(stretch, run.state, run.batches, steps):
                 if not np.isfinite(chunk["loss"]).all():
                     raise DivergenceError("the loss is no longer finite")
                 chunks.append(chunk)
@@ -76,9 +78,7 @@ def train(
     return run.state, _history(chunks, steps_per_epoch)
 
 
-def _run_steps(
-    step: TrainStep, state: TrainState, batches: BatchSource, steps: int
-) -> Iterator[tuple[TrainState, History]]:
+def _run_steps(step: TrainStep, batches: BatchSource, state: TrainState, steps: int) -> Progress:
     """Yield the state and diagnostics chunk by chunk, with the next chunk already running."""
     capacity = int(np.clip(_CHUNK_BYTES // batches.batch_bytes, 1, _CHUNK_STEPS))
 

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import inspect
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import jax
 import jax.numpy as jnp
@@ -19,7 +19,7 @@ Hyper = Mapping[str, Any]
 Diagnostics = dict[str, Array]
 BatchLoss = Callable[[PyTree, Key[Array, ""], PyTree, Hyper], tuple[Scalar, Diagnostics]]
 ExampleLoss = Callable[[PyTree, Key[Array, ""], PyTree, Hyper], Any]
-Optimizer = optax.GradientTransformation | Callable[[Any], optax.GradientTransformation]
+Optimizer: TypeAlias = optax.GradientTransformation | Callable[[Any], optax.GradientTransformation]
 
 
 class TrainState(NamedTuple):
@@ -95,7 +95,8 @@ def in_turn(main: TrainStep, **others: TrainStep) -> TrainStep:
     steps = {"": main} | {f"{name}_": step for name, step in others.items()}
 
     def update(state: TrainState, batch: PyTree) -> tuple[TrainState, Diagnostics]:
-        opt_states, diagnostics = dict(state.opt_state), {}
+        opt_states = dict(state.opt_state)
+        diagnostics: Diagnostics = {}
         for prefix, step in steps.items():
             state, own = step(state._replace(opt_state=opt_states[prefix]), batch)
             opt_states[prefix] = state.opt_state

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from PIL import Image
 
 import mvad_jax as mv
 from mvad_jax.cli import main
@@ -102,6 +103,7 @@ def test_arrays_keep_their_labels_out_of_the_features(mvad):
         ("detect orders.csv -o absent/scores.csv", "absent/scores.csv: its folder"),
         ("detect orders.csv -o scores.xlsx", "written as .csv"),
         ("detect orders.csv -o kept.csv --ignore prise", "orders.csv: missing column 'prise'"),
+        ("detect orders.csv --report orders.csv", "orders.csv is an input"),
         ("detect orders.csv --contamination 7", "contamination must be"),
         ("detect orders.csv --set colour=red", "no setting 'colour'"),
         ("detect orders.csv --type price=money", "column_types must be"),
@@ -124,3 +126,42 @@ def test_bad_input_is_one_line_and_loses_nothing(mvad, command, complaint):
 def test_a_bad_option_is_one_line(mvad):
     (line,) = mvad("detect orders.csv --method magic", status=2).splitlines()
     assert "--method" in line
+
+
+def test_labels(mvad):
+    known = pd.read_csv("orders.csv").assign(verdict=["ok"] * 10 + ["Fraud"] + [None] * 389)
+    known.to_csv("known.csv", index=False)
+    summary = mvad("detect known.csv --label verdict --anomaly-value fraud -o scores.csv")
+    assert re.search(r"Method: SPADE.*Left out.*verdict", summary, re.DOTALL)
+    assert pd.read_csv("scores.csv")["anomaly_score"].idxmax() == 10
+    assert "--anomaly-value" in mvad("detect known.csv --label verdict", status=1)
+
+
+def test_views_as_column_groups_or_as_files(mvad):
+    table = samples.frame(400, 12).rename_axis("id")
+    table.to_csv("both.csv")
+    table[list("abcd")].to_csv("left.csv")
+    table[list("efgh")][::-1].to_csv("right.csv")
+    summary = mvad("detect both.csv --view left=a,b,c,d --view right=e,f,g,h -o grouped.csv")
+    assert re.search(r"Method: CGAE.*in view (left|right)", summary, re.DOTALL)
+    mvad("fit left.csv right.csv --key id -o model.mvad")
+    mvad("score model.mvad right.csv left.csv --key id -o joined.csv --report report.html")
+    grouped, joined = (pd.read_csv(name, index_col="id") for name in ("grouped.csv", "joined.csv"))
+    assert_allclose(joined["anomaly_score"].sort_index(), grouped["anomaly_score"], rtol=1e-4)
+    assert "CGAE" in Path("report.html").read_text()
+
+
+def test_conditions(mvad):
+    mvad("fit orders.csv --condition city -o model.mvad")
+    summary = mvad("score model.mvad orders.csv --condition city --top 1")
+    assert re.search(r"Method: DCVAE.*city \(as asked\).*line 12 ", summary, re.DOTALL)
+
+
+def test_a_folder_of_images(mvad):
+    Path("parts").mkdir()
+    for number, image in enumerate(samples.stripes(400, 12)[0]):
+        Image.fromarray(image).save(f"parts/{number:03}.png")
+    summary = mvad("detect parts -o scores.csv --maps maps --report report.html --top 3")
+    assert re.search(r"400 images.*Method: RDA.*parts/3(8[89]|9\d).png", summary, re.DOTALL)
+    assert pd.read_csv("scores.csv")["file"][0] == "parts/000.png"
+    assert len(list(Path("maps").iterdir())) == 3

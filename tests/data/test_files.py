@@ -223,3 +223,14 @@ def test_no_formula_is_written(tmp_path):
     assert (tmp_path / "out.csv").read_text().splitlines() == [
         *("'=name", "'=1+1", "' @SUM(A1)", "'-2+3", "'+cmd|x", "'-e1", '"\'\t=1"', "-5", '"a;=1"')
     ]
+
+
+def test_past_a_limit_comes_a_refusal(read, monkeypatch):
+    monkeypatch.setattr("mvad_jax.data.delimited._BLOCK_BYTES", 2**20)
+    monkeypatch.setattr("mvad_jax.data.layout._MOST_CATEGORIES", 2)
+    with pytest.raises(ValueError, match="row is past the limit of 1 MB"):
+        read(lines("a,b", "1,x", "2," + "x" * 2**22, "3,y"))
+    with pytest.raises(ValueError, match="'city' has 3 categories, past the limit of 2"):
+        read_training_table(read(CLEAN))
+    with pytest.raises(ValueError, match="200,001 columns is past the limit"):
+        read_training_table(np.zeros((3, 200_001)))

@@ -4,7 +4,7 @@ A small draw seldom holds an anomaly, so a cluster of anomalies cannot vouch for
 cost for each scored row does not grow with the table.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
@@ -49,7 +49,7 @@ class Landmarks(NamedTuple):
         draws = [rng.choice(kept, size, replace=False) for _ in range(_DRAWS)]
         drawn = np.transpose(draws)[np.arange(_DRAW_ROWS) % size]
         marks = rows[drawn] - centre
-        return cls(centre, discount, marks - marks @ discount @ discount.T, squares[drawn])
+        return cls._make((centre, discount, marks - marks @ discount @ discount.T, squares[drawn]))
 
     def distance(self, rows: Float[Array, "n d"]) -> Float[Array, " n"]:
         rows = rows - self.centre[None]
@@ -61,8 +61,8 @@ class Landmarks(NamedTuple):
         return jnp.sqrt(jnp.maximum(nearest, 0) + _SOFTENING) @ jnp.full(draws, 1 / draws)
 
 
-def _squares(centred: Array | np.ndarray, discount: Array | np.ndarray) -> np.ndarray:
-    return (centred**2).sum(1) - ((centred @ discount) ** 2).sum(1)  # type: ignore[return-value]
+def _squares(centred: Any, discount: Any) -> Any:
+    return (centred**2).sum(1) - ((centred @ discount) ** 2).sum(1)
 
 
 def _discount(rng: np.random.Generator, centred: np.ndarray, whitening: float) -> np.ndarray:
@@ -70,9 +70,12 @@ def _discount(rng: np.random.Generator, centred: np.ndarray, whitening: float) -
     width = centred.shape[1]
     if not whitening:
         return np.zeros((width, 0), np.float32)
-    basis = np.eye(width, dtype=np.float32)
-    if width > _MOST_DIRECTIONS:  # The leading directions, by a random sketch.
-        sketch = rng.standard_normal((len(centred), _MOST_DIRECTIONS), np.float32)
+    if width <= _MOST_DIRECTIONS:
+        basis = np.eye(width, dtype=np.float32)
+    else:  # The leading directions, by a random sketch.
+        sketch = rng.standard_normal(
+            (len(centred), min(len(centred), _MOST_DIRECTIONS)), np.float32
+        )
         basis = np.linalg.qr(centred.T @ (centred @ np.linalg.qr(centred.T @ sketch).Q)).Q
     projected = centred @ basis
     variances, directions = np.linalg.eigh(projected.T @ projected)

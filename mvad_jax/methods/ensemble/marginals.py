@@ -39,7 +39,7 @@ class Marginals(NamedTuple):
     @classmethod
     def fit(cls, values: np.ndarray, observed: np.ndarray) -> "Marginals":
         columns = [_fit_column(v[seen]) for v, seen in zip(values.T, observed.T, strict=True)]
-        return cls(*(np.array(field, np.float32) for field in zip(*columns, strict=True)))
+        return cls._make(np.array(field, np.float32) for field in zip(*columns, strict=True))
 
     def read(self, values: Float[Array, "n d"], observed: Array) -> Readings:
         """Works in NumPy if it is given NumPy."""

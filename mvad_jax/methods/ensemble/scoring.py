@@ -45,7 +45,7 @@ class Scale(NamedTuple):
         logs = np.log(parts + offsets)
         medians = np.median(logs, 0)
         weights = shares / shares.sum() / (1.25 * np.abs(logs - medians).mean(0) + 1e-2)
-        return cls(*(np.float32(field) for field in (offsets, weights, medians @ weights)))
+        return cls._make(np.asarray(x, np.float32) for x in (offsets, weights, medians @ weights))
 
 
 @storable
@@ -60,7 +60,7 @@ class EnsembleParams(NamedTuple):
 @storable
 @dataclasses.dataclass(frozen=True)
 class TableEnsemble:
-    """The autoencoders' error, and a row's distance from ordinary rows in each of `spaces`."""
+    """Sums the autoencoders' error, the cells' rarity, and a distance in each of `spaces`."""
 
     autoencoders: CollaborativeAutoencoders
     spaces: tuple[Space, ...]
@@ -68,7 +68,8 @@ class TableEnsemble:
 
     def score(self, params: EnsembleParams, cells: Cells) -> Float[Array, " n"]:
         readings = params.marginals.read(self.filled(params.autoencoders, cells), cells.observed)
-        parts = [self.autoencoders.score(params.autoencoders, cells)]
+        rarity = jnp.sqrt(jnp.sum(jnp.maximum(readings.rarity, 0) ** 2, 1) + 0.1)
+        parts = [self.autoencoders.score(params.autoencoders, cells), rarity]
         for space, references in zip(self.spaces, params.references, strict=True):
             parts.append(self._distance(references, space.rows(readings)))
         offsets, weights, shift = params.scale
