@@ -134,7 +134,8 @@ class SRR(ImageDetector):
             course.append(jax.device_get(outcome))
             return np.asarray(course[-1].kept[-1])
 
-        features, learnt, history = rows.reshape(len(rows), -1), None, {}
+        features, learnt = rows.reshape(len(rows), -1), None
+        history: History = {}
         # Raw pixels are too poor a guide to drop images by, so their first epoch sees them all.
         unguided = task is not None and rows.ndim > 2
         kept = np.ones(len(rows), bool) if unguided else refine_in(features, self.rounds)

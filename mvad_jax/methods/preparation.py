@@ -5,7 +5,7 @@ put in a gap breaks the relations between columns. Either would be scored as an 
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -122,10 +122,10 @@ def prepare(
     values, observed = cells.values[sample], cells.observed[sample]
     if values.ndim > 2:
         images = ImagePreparation(values.mean(0), np.maximum(values.std(), np.float32(1e-3)))
-        return images, images.rows(cells)
+        return images, np.asarray(images.rows(cells))
 
     tempering = Tempering.fit(values, observed, knee, flag_step)
-    rows = tempering.apply(cells.values)
+    rows = np.asarray(tempering.apply(cells.values))
     gapped = np.flatnonzero(~cells.observed.all(1))
     key, weights = new_key(rng), np.ones(len(values), np.float32)
     for _ in range(_COMPLETION_ROUNDS if gapped.size else 1):
@@ -138,9 +138,8 @@ def prepare(
 
 def new_key(rng: np.random.Generator) -> Array:
     """A JAX key from a NumPy generator, with nothing to compile."""
-    return jax.random.wrap_key_data(
-        rng.integers(2**32, size=2, dtype=np.uint32), impl="threefry2x32"
-    )
+    words: Any = rng.integers(2**32, size=2, dtype=np.uint32)
+    return jax.random.wrap_key_data(words, impl="threefry2x32")
 
 
 @jax.jit

@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from typing import Protocol
+from typing import Any, Protocol
 
 import flax.linen as nn
 import jax
@@ -102,7 +102,7 @@ class _VersionTask:
     ) -> tuple[Scalar, Diagnostics]:
         versions = jax.vmap(self.versions)(noise.split(key, len(batch)), batch)
         codes = nn.relu(self._encode(params, versions))
-        logits = nn.Dense(versions.shape[1]).apply(params["head"], codes)
+        logits: Any = nn.Dense(versions.shape[1]).apply(params["head"], codes)
         right = logits.argmax(-1) == jnp.arange(versions.shape[1])[None]
         loss = -jnp.diagonal(jax.nn.log_softmax(logits), axis1=1, axis2=2).mean()
         return loss, {"accuracy": right.mean()}
@@ -111,7 +111,7 @@ class _VersionTask:
     def _encoder(self) -> ConvEncoder:
         return ConvEncoder(self.channels, self.width)
 
-    def _encode(self, params: PyTree, images: Array) -> Array:
+    def _encode(self, params: PyTree, images: Array) -> Any:
         return self._encoder.apply(params["encoder"], images)
 
 

@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import flax.linen as nn
 import jax
@@ -13,8 +13,10 @@ from jaxtyping import Array, Float, Int, Key, PyTree, Scalar
 
 from mvad_jax.methods.base import Attribution, Cells, once
 from mvad_jax.methods.one_class import OneClass, map_rows
+from mvad_jax.methods.one_class.sampling import at_most
 from mvad_jax.methods.preparation import Preparation
-from mvad_jax.methods.refinement.ensemble import fit_members, score_members
+from mvad_jax.methods.refinement.cuts import summary_rows
+from mvad_jax.methods.refinement.ensemble import fit_members
 from mvad_jax.methods.refinement.pseudo_labels import (
     ANOMALY,
     UNLABELLED,
@@ -22,7 +24,7 @@ from mvad_jax.methods.refinement.pseudo_labels import (
     partial_cuts,
     pseudo_label,
 )
-from mvad_jax.networks import MLP, ConvDecoder, ConvEncoder, initialize
+from mvad_jax.networks import MLP, ConvDecoder, ConvEncoder, initialize, noise
 from mvad_jax.storable import storable
 from mvad_jax.training import BatchSource, Diagnostics, Hyper, TrainStep, make_train_step
 
@@ -30,6 +32,7 @@ MEMBER_VIEWS = ("inputs", "code", "both")
 
 _CHANNELS = (16, 32)
 _BLOCK_ROWS = 256
+_MEMBER_ROWS = 50_000
 
 
 class Verdict(NamedTuple):
@@ -117,7 +120,7 @@ class SelfTraining:
         """Each group of the batch is a pair: rows, and their labels or pseudo-labels."""
         present = [group for group in batch if group is not None]
         rows, labels = (jnp.concatenate(parts) for parts in zip(*present, strict=True))
-        _, logits, rebuilt = self.network.apply(params, rows)
+        _, logits, rebuilt = self._outputs(params, rows)
         errors = optax.sigmoid_binary_cross_entropy(logits, labels == ANOMALY)
         errors = jnp.where(labels == UNLABELLED, 0, errors)
         sizes = [0 if group is None else len(group[1]) for group in batch]
@@ -146,27 +149,25 @@ class SelfTraining:
 
         `rows` holds the groups one after the other, `counts` rows of each.
         """
-        views = map_rows(functools.partial(self._member_view, network), rows, _BLOCK_ROWS)
-        seen = Groups.split(views, counts)
-        members, _ = fit_members(
-            self.classifier, self.members, key, seen.unlabelled, weights, seen.normal
+        view = functools.partial(self._member_view, network)
+        groups = Groups.split(rows, counts)
+        sample, weights = at_most(
+            noise.fold(key, self.members + 1), groups.unlabelled, weights, _MEMBER_ROWS
         )
-        # On a log-like scale, a few far rows do not decide the Wasserstein distance.
-        scores = Groups.split(jnp.arcsinh(score_members(self.classifier, members, views)).T, counts)
+        normal = jax.tree.map(lambda group: group[summary_rows(len(group))], groups.normal)
+        own, shared = jax.tree.map(lambda g: map_rows(view, g, _BLOCK_ROWS), (sample, normal))
+        members, _ = fit_members(self.classifier, self.members, key, own, weights, shared)
+        score = functools.partial(self._member_scores, network, members)
+        scores = Groups.split(map_rows(score, rows, _BLOCK_ROWS), counts)
         cuts = jax.vmap(partial_cuts, 1)(scores)
         labels = pseudo_label(scores.unlabelled.T, cuts, most_anomalous)
         return Verdict(labels, jnp.sinh(cuts), members)
 
     @functools.partial(jax.jit, static_argnums=0)
     def parts(self, network: PyTree, members: PyTree, rows: Array) -> Float[Array, "n 2"]:
-        """For each row, the predictor's logit and the members' mean score on a log-like scale."""
-
-        def row_parts(row: Array) -> Float[Array, " 2"]:
-            view = self._member_view(network, row)
-            scores = jax.vmap(self.classifier.score, (0, None))(members, view)
-            return jnp.stack([self.network.apply(network, row)[1], jnp.arcsinh(scores).mean()])
-
-        return jax.vmap(row_parts)(rows)
+        """For each row, the predictor's logit and the members' mean score."""
+        distant = jax.vmap(functools.partial(self._member_scores, network, members))(rows).mean(1)
+        return jnp.stack([self._outputs(network, rows)[1], distant], 1)
 
     def score(self, params: SpadeParams, cells: Cells) -> Float[Array, " n"]:
         """A soft maximum: high for a row like the known anomalies, or unlike the normal rows."""
@@ -177,7 +178,15 @@ class SelfTraining:
     def attribute(self, params: SpadeParams, cells: Cells) -> Attribution:
         return params.preparation.attribute(functools.partial(self.score, params), cells)
 
+    def _outputs(self, network: PyTree, x: Array) -> Any:
+        return self.network.apply(network, x)
+
+    def _member_scores(self, network: PyTree, members: PyTree, row: Array) -> Array:
+        """On a log-like scale, where a few far rows do not decide a Wasserstein distance."""
+        view = self._member_view(network, row)
+        return jnp.arcsinh(jax.vmap(self.classifier.score, (0, None))(members, view))
+
     def _member_view(self, network: PyTree, row: Array) -> Float[Array, " features"]:
-        inputs, code = row.ravel(), self.network.apply(network, row)[0]
+        inputs, code = row.ravel(), self._outputs(network, row)[0]
         views = {"inputs": [inputs], "code": [code], "both": [inputs, code]}
         return jnp.concatenate(views[self.members_see])

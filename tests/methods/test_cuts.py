@@ -1,8 +1,15 @@
+import jax
 import numpy as np
 import pytest
 from scipy.stats import wasserstein_distance
 
-from mvad_jax.methods.refinement.cuts import match_above, match_below, otsu, summary_rows
+from mvad_jax.methods.refinement.cuts import (
+    match_above,
+    match_below,
+    otsu,
+    sort_floats,
+    summary_rows,
+)
 from mvad_jax.methods.refinement.pseudo_labels import Groups, partial_cuts, pseudo_label
 
 
@@ -72,6 +79,11 @@ def test_pseudo_labels_need_every_member():
     assert pseudo_label(scores, cuts, most_anomalous=0.1).tolist() == [0, -1, -1, -1, 1, -1]
     crossed = np.float32([[8, 1], [8, 2]])
     assert pseudo_label(scores, crossed).tolist() == [0, -1, -1, -1, 1, -1]
+
+
+def test_floats_sort_as_in_numpy():
+    values = np.r_[two_humps(0), np.float32([np.inf, -np.inf, 0, -1e-30])]
+    assert (jax.jit(sort_floats)(values) == np.sort(values)).all()
 
 
 def test_a_summary_holds_all_of_a_short_list_and_spans_a_long_one():

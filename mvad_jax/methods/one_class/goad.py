@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import flax.linen as nn
 import jax
@@ -58,7 +58,8 @@ class ProjectionTask:
     def embed(self, params: PyTree, row: Row) -> Float[Array, "m width"]:
         """The network's output for each projection of `row`."""
         matrices, offsets = jax.lax.stop_gradient((params["matrices"], params["offsets"]))
-        return self._network.apply(params["network"], jnp.tensordot(row, matrices, 1) + offsets)
+        projected = jnp.tensordot(row, matrices, 1) + offsets
+        return self._network.apply(params["network"], projected)  # type: ignore[return-value]
 
     def features(self, params: PyTree, row: Row) -> Float[Array, " features"]:
         """The learnt representation: the embeddings of all projections, side by side."""
@@ -69,7 +70,7 @@ class ProjectionTask:
     ) -> tuple[Scalar, Diagnostics]:
         """Cross-entropy of naming the projection, plus the centre-triplet loss."""
         embeddings = jax.vmap(self.embed, (None, 0))(params, batch)
-        logits = self._head.apply(params["head"], nn.leaky_relu(embeddings))
+        logits: Any = self._head.apply(params["head"], nn.leaky_relu(embeddings))
         naming = -jnp.diagonal(jax.nn.log_softmax(logits), axis1=1, axis2=2).mean()
         triplets = jax.vmap(centre_triplet, (0, None, None))
         triplet = triplets(embeddings, embeddings.mean(0), self.margin).mean()

@@ -62,6 +62,6 @@ def map_rows(function: Callable[[Array], Array], rows: Array, block: int = _BLOC
     return jax.lax.fori_loop(0, -(-count // block), fill, results)
 
 
-def root(square: Array) -> Array:
+def root(square: Array | float) -> Array:
     """A square root whose gradient at zero is zero, not infinite."""
     return jnp.sqrt(jnp.maximum(square, 1e-30))

@@ -10,7 +10,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Key, Scalar
 
 from mvad_jax.methods.one_class.interface import OneClass, Rows, exact_dot, root
-from mvad_jax.methods.refinement.cuts import Mask, otsu, summary_rows
+from mvad_jax.methods.refinement.cuts import Mask, otsu, sort_floats, summary_rows
 from mvad_jax.methods.refinement.ensemble import fit_members, score_members
 from mvad_jax.networks import noise
 
@@ -109,18 +109,18 @@ def refine(
 
 
 class _Ranked(NamedTuple):
-    """Lists of scores in rising order, each with `count` real entries first."""
+    """Lists of scores in rising order, each with `length` real entries first."""
 
     ordered: Float[Array, "lists n"]
-    count: Scalar
+    length: Scalar
 
     @classmethod
     def of(cls, scores: Float[Array, "lists n"], valid: Mask) -> "_Ranked":
-        return cls(jnp.sort(jnp.where(valid[None], scores, jnp.inf), stable=False), valid.sum())
+        return cls(sort_floats(jnp.where(valid[None], scores, jnp.inf)), valid.sum())
 
     def below_top(self, share: Scalar | float) -> Float[Array, " lists"]:
         """In each list, the highest score that is not in its top `share`."""
-        place = self.count - 1 - jnp.round(share * self.count).astype(int)
+        place = self.length - 1 - jnp.round(share * self.length).astype(int)
         return self.ordered[:, jnp.maximum(place, 0)]
 
     def deviations_up(self, deviations: Scalar) -> Float[Array, " lists"]:
@@ -133,6 +133,6 @@ class _Ranked(NamedTuple):
 
         On plain distances the cut halves a clean table, so it is taken on squared excesses.
         """
-        real = jnp.arange(self.ordered.shape[1]) < self.count
+        real = jnp.arange(self.ordered.shape[1]) < self.length
         excess = jnp.where(real, jnp.maximum(self.ordered[-1] - self.below_top(0.5)[-1], 0), 0) ** 2
-        return jnp.sum(excess > otsu(excess, real)) / self.count
+        return jnp.sum(excess > otsu(excess, real)) / self.length

@@ -21,6 +21,17 @@ def summary_rows(count: int) -> np.ndarray | slice:
     return np.sort(np.random.default_rng(0).choice(count, _SUMMARY_ROWS, replace=False))
 
 
+def sort_floats(values: Float[Array, "... n"]) -> Float[Array, "... n"]:
+    """`jnp.sort` in float32, by way of integers, which XLA sorts four times as fast on a CPU."""
+
+    def flip(bits: Array) -> Array:
+        # The bits of negative floats run backwards.
+        return jnp.where(bits < 0, bits ^ (2**31 - 1), bits)
+
+    codes = flip(values.astype(jnp.float32).view(jnp.int32))
+    return flip(jnp.sort(codes, stable=False)).view(jnp.float32)
+
+
 @jax.jit
 def otsu(scores: Scores, mask: Mask) -> Scalar:
     """The cut that leaves most variance between the two sides: the top score of the lower one."""
