@@ -31,15 +31,14 @@ class LeftOut(NamedTuple):
     truth: np.ndarray
 
 
-def image_sets(study: Study, *defaults: str) -> Iterator[ImageSet]:
-    """The sets named by --images or else `defaults`; in a quick run, scikit-learn's digits."""
-    if study.quick and not study.images:
+def image_sets(study: Study, *names: str) -> Iterator[ImageSet]:
+    """The test splits of these sets or, in a quick run, the digits that scikit-learn ships."""
+    if study.quick:
         digits = load_digits()
         yield ImageSet("digits", (15 * digits.images[:600]).astype(np.uint8), digits.target[:600])
         return
-    files = {name: str(study.data / "images" / f"{name}_test.npz") for name in defaults}
-    for name, source in ({source: source for source in study.images} or files).items():
-        yield _labelled(name, source)
+    for name in names:
+        yield labelled_images(name, str(study.data / "images" / f"{name}_test.npz"))
 
 
 def leave_out(images: ImageSet, unseen: object) -> LeftOut:
@@ -58,7 +57,8 @@ def show(axes: Axes, grid: np.ndarray, title: str = "", colours: str = "gray") -
     axes.set(title=title, xticks=[], yticks=[])
 
 
-def _labelled(name: str, source: str) -> ImageSet:
+def labelled_images(name: str, source: str) -> ImageSet:
+    """At most `MOST_IMAGES` of any source that has classes, such as "tfds:emnist"."""
     dataset = read_dataset(source)
     columns = [dataset.columns[name] for name in _CLASS_COLUMNS if name in dataset.columns]
     if not (dataset.holds_images and columns):

@@ -1,6 +1,9 @@
 """The six VAEs, each spotting a class that was left out: AUROC, accuracy and training time."""
 
+import argparse
 import time
+from collections.abc import Iterable
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -8,7 +11,7 @@ from matplotlib.figure import Figure
 from sklearn.metrics import balanced_accuracy_score, roc_auc_score
 
 import mvad_jax as mv
-from experiments.images import LeftOut, image_sets, leave_out
+from experiments.images import ImageSet, LeftOut, image_sets, labelled_images, leave_out
 from experiments.study import Study
 
 MODELS = (mv.VAE, mv.BetaVAE, mv.FactorVAE, mv.RFVAE, mv.CVAE, mv.DCVAE)
@@ -18,8 +21,12 @@ _FALSE_ALARM_RATE = 0.1
 
 
 def run(study: Study) -> None:
+    compare(study, image_sets(study, "mnist", "fashion_mnist", "kmnist"))
+
+
+def compare(study: Study, sets: Iterable[ImageSet]) -> None:
     records = []
-    for images in image_sets(study, "mnist", "fashion_mnist", "kmnist"):
+    for images in sets:
         classes = np.unique(images.classes)
         spaced = classes[np.linspace(0, len(classes) - 1, _CLASSES_LEFT_OUT).astype(int)]
         for unseen in spaced[: 1 if study.quick else None]:
@@ -56,3 +63,13 @@ def _measure(model: type[mv.Detector], task: LeftOut) -> dict[str, float]:
         "seconds": wall,
         "CPU seconds": processor,
     }
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser("python -m experiments.studies.vae", description=__doc__)
+    parser.add_argument("sources", nargs="+", help="labelled images, such as tfds:emnist")
+    parser.add_argument("--out", type=Path, default=Path("results"))
+    parser.add_argument("--quick", action="store_true", help="two models and one class")
+    options = parser.parse_args()
+    sets = (labelled_images(source, source) for source in options.sources)
+    compare(Study("vae", Path(), options.out, options.quick), sets)
