@@ -55,7 +55,8 @@ def peers(study: Study, seed: int, clean: bool) -> dict[str, Peer]:
 def measures(study: Study, table: Labelled, clean: bool) -> Iterator[dict[str, object]]:
     train, test, truth = table.x, table.x, table.truth
     if clean:
-        train_rows, test_rows = halves(table.truth, 0)
+        train_rows = halves(table.truth, 0).train
+        test_rows = np.delete(np.arange(len(table.x)), train_rows)
         train, test, truth = table.x[train_rows], table.x[test_rows], table.truth[test_rows]
     for seed in study.seeds:
         ours = mv.AutoDetector(contamination=0 if clean else "auto", random_state=seed).fit(train)

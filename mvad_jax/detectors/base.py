@@ -235,6 +235,10 @@ class Detector(Configurable, abc.ABC):
             raise TypeError(f"{type(self).__name__} does not take {listed(given)} when scoring")
         return {}
 
+    def _with_held_out(self, rng: np.random.Generator, trained: Trained, cells: Any) -> Trained:
+        """A chance to use the calibration rows, in a way that cannot lower their own scores."""
+        return trained
+
     def _automatic_cut(self, fitted: Fitted) -> float:
         return thresholds.automatic_cut(fitted.scores)
 
@@ -259,6 +263,9 @@ class Detector(Configurable, abc.ABC):
             trained = (train or self._train)(
                 rng, to_cells(_take(features, seen)), **_take(known, seen)
             )
+
+        if held_out is not None:
+            trained = self._with_held_out(rng, trained, to_cells(_take(features, held_out)))
 
         parts = score_parts(trained.method, trained.params, features, context or {})
         if not np.isfinite(parts).all():

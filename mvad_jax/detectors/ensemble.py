@@ -2,10 +2,11 @@
 
 import dataclasses
 import functools
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import jax
 import numpy as np
+from jaxtyping import PyTree
 
 from mvad_jax.detectors.base import Detector
 from mvad_jax.detectors.derm import DERM
@@ -21,21 +22,21 @@ from mvad_jax.methods.preparation import new_key
 from mvad_jax.storable import storable
 
 
-class _Part(NamedTuple):
-    share: float
-    """Its weight in the score, where the autoencoders' is 1."""
-    space: Space
-    landmarks: dict[str, float] | None
-    """How its landmarks are fitted. None searches all rows for the nearest instead."""
+class _Recipe(NamedTuple):
+    spaces: tuple[Space, ...]
+    landmarks: tuple[dict[str, float] | None, ...]
+    """How each space's landmarks are fitted. None searches all rows for the nearest instead."""
+    shares: tuple[float, ...]
+    """The weights of the autoencoders, of rarity, and of each space."""
 
 
-_CONTAMINATED = (
-    _Part(1.3, Space(0, 1, 0), {"whitening": 0, "trusted": 0.8}),
-    _Part(1.0, Space(1, 1, 1), {"whitening": 0.98, "trusted": 0.7}),
+_CONTAMINATED = _Recipe(
+    (Space(size=0, rank=1, rarity=0), Space(size=1, rank=1, rarity=1)),
+    ({"whitening": 0, "trusted": 0.8}, {"whitening": 0.98, "trusted": 0.7}),
+    shares=(1, 0.25, 1.3, 1),
 )
-_CLEAN = (_Part(4.0, Space(1, 1, 0.25), None),)
-_RARITY_SHARE = 0.25
-
+_CLEAN = _Recipe((Space(size=1, rank=1, rarity=0.2),), (None,), shares=(1, 0, 3))
+_NEIGHBORS = NeighborDistance(neighbors=3, sample_size=None)
 _SAMPLE_ROWS = 10_000
 _SCALE_ROWS = 2048
 
@@ -48,36 +49,44 @@ class Ensemble(Detector):
     most_training_rows: ClassVar[float] = 64_000  # As many as DERM's steps can see.
 
     def _train(self, rng: np.random.Generator, cells: Cells, **known: np.ndarray) -> Trained:
-        parts: tuple[_Part, ...] = _CLEAN if self.contamination == 0 else _CONTAMINATED
-        derm = DERM(progress=self.progress)._train(rng, cells)
+        spaces, landmarks, shares = _CLEAN if self.contamination == 0 else _CONTAMINATED
+        derm: Any = DERM(progress=self.progress)._train(rng, cells)
         chosen = rng.choice(len(cells.values), min(len(cells.values), _SAMPLE_ROWS), replace=False)
-        values, observed = sample = Cells(cells.values[chosen], cells.observed[chosen])
-        marginals = Marginals.fit(values, observed)
+        sample = Cells(cells.values[chosen], cells.observed[chosen])
+        marginals = Marginals.fit(*sample)
         if not marginals.rarities.any():  # No value repeats, so rarity would only take time.
-            parts = tuple(part._replace(space=part.space._replace(rarity=0)) for part in parts)
-        method = TableEnsemble(
-            derm.method,  # type: ignore[arg-type]
-            tuple(part.space for part in parts),
-            NeighborDistance(neighbors=3, sample_size=None),
+            spaces = tuple(space._replace(rarity=0) for space in spaces)
+        method = TableEnsemble(derm.method, spaces, _NEIGHBORS)
+        values = _without_gaps(method, derm.params, sample)
+        readings = marginals.read(values, sample.observed)
+        references = tuple(
+            Landmarks.fit(rng, space.rows(readings), **fit)
+            if fit
+            else _stored(rng, space.rows(readings))
+            for space, fit in zip(spaces, landmarks, strict=True)
         )
-        if not observed.all():
-            values = in_blocks(functools.partial(_filled, method, derm.params), sample)
-        readings = marginals.read(values, observed)
+        params = functools.partial(EnsembleParams, derm.params, marginals, references)
+        features = np.where(sample.observed, sample.values, np.nan)[:_SCALE_ROWS]
 
-        def references(part: _Part) -> object:
-            rows = part.space.rows(readings)
-            if part.landmarks:
-                return Landmarks.fit(rng, rows, **part.landmarks)
-            return fit_classifier(
-                method.neighbors, new_key(rng), rows, np.ones(len(rows), np.float32)
-            )
-
-        params = EnsembleParams(derm.params, marginals, tuple(map(references, parts)), None)  # type: ignore[arg-type]
-        features = np.where(observed, sample.values, np.nan)[:_SCALE_ROWS]
-        shares = np.array([1.0, _RARITY_SHARE, *(part.share for part in parts)])
-        scale = Scale.fit(_part_scores(method, params, features), shares)
+        # Each part is read through the final scorer, so that nothing more is compiled.
+        alone = (params(Scale.of_one(part, len(shares))) for part in range(len(shares)))
+        logs = [score_parts(method, probe, features, {})[:, 0] for probe in alone]
+        scale = Scale.fit(np.exp(np.stack(logs, 1), dtype=float), np.array(shares))
         details = {"outlying_rows": has_outlying_rows(rng, values)}
-        return Trained(method, params._replace(scale=scale), derm.history, details)
+        return Trained(method, params(scale), derm.history, details)
+
+    def _with_held_out(self, rng: np.random.Generator, trained: Trained, cells: Any) -> Trained:
+        """They serve as neighbours too. None is its own, so the false-alarm rate still holds."""
+        method: Any = trained.method
+        params, (space,), (stored,) = trained.params, method.spaces, trained.params.references
+        rows = np.asarray(stored.rows)[np.asarray(stored.filled)]
+        if len(rows) + len(cells.values) > _SAMPLE_ROWS:
+            return trained
+        values = _without_gaps(method, params.autoencoders, cells)
+        rows = np.concatenate([rows, space.rows(params.marginals.read(values, cells.observed))])
+        return dataclasses.replace(
+            trained, params=params._replace(references=(_stored(rng, rows),))
+        )
 
     def _automatic_cut(self, fitted: Fitted) -> float:
         return ensemble_cut(fitted.scores, fitted.trained.details["outlying_rows"])
@@ -86,11 +95,11 @@ class Ensemble(Detector):
 _filled = jax.jit(TableEnsemble.filled, static_argnums=0)
 
 
-def _part_scores(method: TableEnsemble, params: EnsembleParams, features: np.ndarray) -> np.ndarray:
-    """Each part on its own, read through the final scorer so that nothing more is compiled."""
-    count = 2 + len(method.spaces)
-    offsets, logs = np.full(count, 1e-6, np.float32), []
-    for alone in np.eye(count, dtype=np.float32):
-        probe = params._replace(scale=Scale._make((offsets, alone, np.float32(0))))
-        logs.append(score_parts(method, probe, features, {})[:, 0])
-    return np.exp(np.stack(logs, 1), dtype=float)
+def _without_gaps(method: TableEnsemble, autoencoders: PyTree, cells: Cells) -> Any:
+    if cells.observed.all():
+        return cells.values
+    return in_blocks(functools.partial(_filled, method, autoencoders), cells)
+
+
+def _stored(rng: np.random.Generator, rows: np.ndarray) -> PyTree:
+    return fit_classifier(_NEIGHBORS, new_key(rng), rows, np.ones(len(rows), np.float32))

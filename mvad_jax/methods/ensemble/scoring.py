@@ -39,6 +39,12 @@ class Scale(NamedTuple):
     shift: Float[Array, ""]
 
     @classmethod
+    def of_one(cls, part: int, parts: int) -> "Scale":
+        """The scale on which the score is the logarithm of one part."""
+        offsets, weights = np.full(parts, 1e-6), np.arange(parts) == part
+        return cls._make(np.asarray(x, np.float32) for x in (offsets, weights, 0))
+
+    @classmethod
     def fit(cls, parts: np.ndarray, shares: np.ndarray) -> "Scale":
         """Make each part's median 0 and its deviation its share, over `(rows, parts)`."""
         offsets = parts.mean(0) / 10 + 1e-6
