@@ -65,7 +65,7 @@ def draw_sweep(axes: Axes, results: pd.DataFrame, measure: str, title: str) -> N
     for name, values in results[measure].items():
         axes.plot(100 * values.index, values, "o-" if "SRR" in name else "o--", label=name)
     axes.set(title=title, xlabel="anomalies among the training rows (%)", ylabel=measure)
-    axes.legend(fontsize="small")
+    axes.legend(fontsize="small", loc="upper center", bbox_to_anchor=(0.5, -0.18), ncols=2)
 
 
 def _measures(truth: np.ndarray, scores: np.ndarray) -> dict[str, float]:

@@ -46,6 +46,7 @@ _EPOCHS = 10
 _STEPS_PER_EPOCH = (30, 200)
 _LEAST_TRUSTED_SHARE = 0.25
 _LEAST_ROWS_PER_MEMBER = 8
+_GAP_REACH = 4
 
 
 @storable
@@ -242,6 +243,11 @@ def _recall_cut(scores: np.ndarray, known: np.ndarray) -> float:
     That is proportional to precision times recall, and needs no labelled normal rows.
     """
     ordered, hits = np.sort(scores), np.sort(scores[known])[::-1]
-    flagged = 1 - np.searchsorted(ordered, hits) / len(ordered)
-    merit = np.where(flagged <= 0.5, np.arange(1, len(hits) + 1) ** 2 / flagged, 0)
-    return thresholds.share_cut(scores, flagged[merit.argmax()]) if merit.any() else np.inf
+    flagged, most = len(ordered) - np.searchsorted(ordered, hits), len(ordered) // 2
+    merit = np.where(flagged <= most, np.arange(1, len(hits) + 1) ** 2 / flagged, 0)
+    if not merit.any():
+        return np.inf
+    # Trained on, the known anomalies outscore others of their kind; so move down to a clear gap.
+    count = flagged[merit.argmax()]
+    nearby = ordered[::-1][count - 1 : min(_GAP_REACH * count, most) + 1]
+    return thresholds.share_cut(scores, (count + np.diff(nearby).argmin()) / len(scores))
