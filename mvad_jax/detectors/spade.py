@@ -46,7 +46,7 @@ _EPOCHS = 10
 _STEPS_PER_EPOCH = (30, 200)
 _LEAST_TRUSTED_SHARE = 0.25
 _LEAST_ROWS_PER_MEMBER = 8
-_GAP_REACH = 4
+_GAP_REACH = 0.05
 
 
 @storable
@@ -249,5 +249,5 @@ def _recall_cut(scores: np.ndarray, known: np.ndarray) -> float:
         return np.inf
     # Trained on, the known anomalies outscore others of their kind; so move down to a clear gap.
     count = flagged[merit.argmax()]
-    nearby = ordered[::-1][count - 1 : min(_GAP_REACH * count, most) + 1]
+    nearby = ordered[::-1][count - 1 : count + 1 + int(_GAP_REACH * len(ordered))]
     return thresholds.share_cut(scores, (count + np.diff(nearby).argmin()) / len(scores))
