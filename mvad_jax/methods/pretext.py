@@ -124,8 +124,10 @@ class RotationTask(_VersionTask):
         return rotations(image)
 
     def features(self, params: PyTree, example: Image) -> Float[Array, " features"]:
-        """The codes of all four turns: a normal image is recognised whichever way up it is."""
-        return self._encode(params, rotations(example)).ravel()
+        """The loss on each turn. The codes themselves rank photographs no better than chance."""
+        codes = nn.relu(self._encode(params, rotations(example)))
+        logits: Any = nn.Dense(len(codes)).apply(params["head"], codes)
+        return -jnp.diagonal(jax.nn.log_softmax(logits))
 
 
 @storable
