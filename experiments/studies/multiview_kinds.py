@@ -36,5 +36,6 @@ def run(study: Study) -> None:
     for axes, kind in zip(panels, KINDS, strict=True):
         axes.axline((1, 1), slope=1, color="0.8", zorder=0)
         axes.set(title=kind, xlabel="AUROC of kNN", ylabel="AUROC")
+        axes.locator_params(nbins=5)
     panels[0].legend()
     study.figure("auroc_by_kind", figure)
