@@ -127,7 +127,9 @@ class RotationTask(_VersionTask):
         """The loss on each turn. The codes themselves rank photographs no better than chance."""
         codes = nn.relu(self._encode(params, rotations(example)))
         logits: Any = nn.Dense(len(codes)).apply(params["head"], codes)
-        return -jnp.diagonal(jax.nn.log_softmax(logits))
+        # As a softplus, the tiny loss of a nearly certain answer keeps its digits.
+        wrong = jnp.where(jnp.eye(len(codes), dtype=bool), -1e30, logits)
+        return jax.nn.softplus(jax.nn.logsumexp(wrong, 1) - jnp.diagonal(logits))
 
 
 @storable
