@@ -12,7 +12,7 @@ from mvad_jax.data.views import Views, read_training_views
 from mvad_jax.detectors.base import Detector
 from mvad_jax.detectors.ensemble import Ensemble
 from mvad_jax.detectors.fitted import Fitted, Trained
-from mvad_jax.detectors.multiview import _GROUPS as COLUMN_GROUPS
+from mvad_jax.detectors.multiview import COLUMN_GROUPS
 from mvad_jax.detectors.scoring import Context
 from mvad_jax.detectors.settings import UNSET, setting
 from mvad_jax.storable import storable

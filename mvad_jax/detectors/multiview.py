@@ -47,7 +47,7 @@ from mvad_jax.training import Schedule, ShuffledRows, train
 if TYPE_CHECKING:
     import pandas as pd
 
-_GROUPS = mapping_to(
+COLUMN_GROUPS = mapping_to(
     Rule("non-empty lists of column names", lambda v: isinstance(v, list | tuple) and len(v) > 0)
 )
 _SCORE_WEIGHTS = Rule(
@@ -92,7 +92,7 @@ class MultiViewDetector(Detector):
 
     input_kinds: ClassVar[tuple[str, ...]] = ("views",)
 
-    views: Mapping[Any, Sequence[Any]] | None = setting(None, _GROUPS | UNSET)
+    views: Mapping[Any, Sequence[Any]] | None = setting(None, COLUMN_GROUPS | UNSET)
     hidden: Sequence[int] = setting((64, 16), WIDTHS)
     components: int | None = setting(24, COUNT | UNSET)
     reconstruction_weight: float = setting(0.3, NON_NEGATIVE)

@@ -3,11 +3,32 @@
 import dataclasses
 from collections.abc import Callable
 
+import numpy as np
+
 import mvad_jax as mv
-from tests.detectors import cases_images, cases_refine, cases_views
 
 
 def plain_fit(detector, data):
+    return detector.fit(data)
+
+
+def fit_on_halves(detector, data):
+    """The table's two halves as views. A single column has to serve as both."""
+    columns = list(getattr(data, "columns", range(data.shape[1])))
+    middle = len(columns) // 2
+    views = {"left": columns[:middle] or columns, "right": columns[middle:]}
+    return detector.set_params(views=views).fit(data)
+
+
+def with_few_labels(detector, data):
+    """The first tenth of the rows as normal, as every sample's are. One shape compiles once."""
+    return detector.fit(data, np.where(np.arange(len(data)) <= len(data) // 10, 0, -1))
+
+
+def with_a_representation_to_train(detector, data):
+    """On a table, SRR takes gradient steps only when it is asked for a representation."""
+    if detector.learning_rate != type(detector).learning_rate:
+        detector.set_params(representation="goad")
     return detector.fit(data)
 
 
@@ -34,7 +55,20 @@ class Case:
 CASES = [
     Case("AutoDetector"),
     Case("DERM"),
-    *cases_views.cases(Case),
-    *cases_refine.cases(Case),
-    *cases_images.cases(Case),
+    Case("CGAE", {"epochs": 20}, fit_on_halves),
+    Case("MultiVAE", {"epochs": 20}, fit_on_halves),
+    Case("GDE"),
+    Case("GMM"),
+    Case("Neighbors"),
+    Case("OCSVM"),
+    Case("GOAD"),
+    Case("SRR", {"epochs": 10}, with_a_representation_to_train),
+    Case("SPADE", {}, with_few_labels),
+    Case("RDA"),
+    Case("VAE"),
+    Case("BetaVAE"),
+    Case("CVAE"),
+    Case("DCVAE"),
+    Case("FactorVAE"),
+    Case("RFVAE"),
 ]

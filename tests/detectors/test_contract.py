@@ -152,7 +152,7 @@ def test_a_huge_cell_ranks_first_and_leaves_the_others_ranked(case):
     assert detector.decision_scores_.argmax() == 0
     assert detector.labels_[0] == 1
     assert roc_auc_score(truth[1:], detector.decision_scores_[1:]) >= case.least_auroc
-    (reason,) = detector.explain(x[:1], top=1).to_dict("records")
+    reason, _ = detector.explain(x[:2], top=1).to_dict("records")
     assert str(reason["column"]).endswith("2")
     assert reason["observed"] == 1e30
     assert abs(reason["expected"]) < 20
