@@ -61,3 +61,9 @@ def test_rows_stand_apart_only_when_they_break_the_dependence():
     assert not has_outlying_rows(rng, skewed)
     skewed[:100] = rng.permuted(skewed[:100], axis=0)
     assert has_outlying_rows(rng, skewed)
+
+
+def test_nearly_collinear_noise_has_no_outlying_rows():
+    rng = np.random.default_rng(0)
+    shared = rng.normal(size=(3000, 2)) @ rng.normal(size=(2, 8))
+    assert not has_outlying_rows(rng, shared + 1e-3 * rng.normal(size=shared.shape))

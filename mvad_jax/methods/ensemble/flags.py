@@ -8,7 +8,8 @@ from scipy.special import betaincinv, ndtri
 from mvad_jax.methods.refinement.cuts import otsu
 
 _LEVEL = 0.01
-_LEAST_EXCESS = 0.004
+_LEAST_EXCESS = 0.012
+_LEAST_VARIANCE = 0.005  # A thinner direction holds little but the ranks' own rounding.
 _MOST_COLUMNS = 300
 _HIGHEST_ORDINARY = 6.0
 _SUMMARY_SCORES = 2048
@@ -29,7 +30,7 @@ def has_outlying_rows(rng: np.random.Generator, values: np.ndarray) -> bool:
         shuffled = rng.permutation(rows)  # Ties take their ranks at random.
         score[shuffled[np.argsort(column[shuffled], kind="stable")]] = ladder
     variances, directions = np.linalg.eigh(scores @ scores.T)
-    real = variances > 1e-6 * variances.max()
+    real = variances > _LEAST_VARIANCE * rows
     leverage = np.square(scores.T @ (directions[:, real] / np.sqrt(variances[real]))).sum(1)
     bound = betaincinv(real.sum() / 2, (rows - real.sum() - 1) / 2, 1 - _LEVEL) * (rows - 1) / rows
     chance = 3 * math.sqrt(_LEVEL * (1 - _LEVEL) / rows)

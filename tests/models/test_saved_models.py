@@ -1,0 +1,21 @@
+"""Model files saved by earlier releases still open, with equal scores."""
+
+import json
+
+import pytest
+from numpy.testing import assert_allclose
+
+import mvad_jax as mv
+from tests.models.make import HERE, new_rows
+
+FILES = sorted(HERE.glob("format_*/*.mvad"))
+
+
+def test_every_detector_has_a_file():
+    assert {path.name.split(".")[0] for path in FILES} == set(mv.DETECTOR_MODULES)
+
+
+@pytest.mark.parametrize("path", FILES, ids=lambda path: f"{path.parent.name}/{path.stem}")
+def test_scores_are_unchanged(path):
+    scores = mv.load(path).decision_function(new_rows(path.name.split(".")[1]))
+    assert_allclose(scores, json.loads(path.with_suffix(".json").read_text()), rtol=2e-3, atol=1e-3)
