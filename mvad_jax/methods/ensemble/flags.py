@@ -44,5 +44,6 @@ def ensemble_cut(scores: np.ndarray, outlying_rows: bool) -> float:
         return lone
     summary = np.quantile(scores, (np.arange(_SUMMARY_SCORES) + 0.5) / _SUMMARY_SCORES)
     squares = np.square(summary.clip(0, _HIGHEST_ORDINARY), dtype=np.float32)
-    top_of_the_rest = math.sqrt(otsu(squares, np.ones(_SUMMARY_SCORES, bool)))
-    return min(lone, max(top_of_the_rest + 1e-3, 1.0))
+    rest = np.count_nonzero(squares <= float(otsu(squares, np.ones(_SUMMARY_SCORES, bool))))
+    between = np.sqrt(squares[rest - 1 : rest + 1]).mean()
+    return min(lone, max(float(between) + 1e-3, 1.0))
