@@ -199,7 +199,7 @@ def test_rows_know_their_lines(read):
         ('a,b\n1,x\n2,"y\n3,z\n', "a.csv", "quote on line 3 is never closed"),
         ("a,b\n1,2\n3,4,5\n6,7\n8,9\n", "a.csv", "line 3 has 3 cells"),
         ("a,a\nx,2\n", "a.csv", "repeat: a"),
-        (gzip.compress(CLEAN.encode())[:-9], "a.csv.gz", "not a whole gzip file"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-9], "a.csv.gz", "not a whole gzip file"),
         (CLEAN, "a.parquet", "Parquet"),
         (CLEAN, "a.xlsx", "not a readable workbook"),
         ('{"a": 1}\n{"a": \n', "a.jsonl", "line 2 is not JSON"),
