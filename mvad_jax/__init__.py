@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from mvad_jax.detectors.rda import RDA as RDA
     from mvad_jax.detectors.spade import SPADE as SPADE
     from mvad_jax.detectors.srr import SRR as SRR
+    from mvad_jax.detectors.sweep import sweep as sweep
     from mvad_jax.detectors.vae import CVAE as CVAE
     from mvad_jax.detectors.vae import DCVAE as DCVAE
     from mvad_jax.detectors.vae import RFVAE as RFVAE
@@ -71,6 +72,7 @@ _MODULES = DETECTOR_MODULES | {
     "DivergenceError": "training",
     "NotFittedError": "detectors.base",
     "load": "detectors.base",
+    "sweep": "detectors.sweep",
     "write_report": "report.page",
     "Dataset": "data.datasets",
     "load_tfds": "data.datasets",

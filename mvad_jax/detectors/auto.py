@@ -1,21 +1,24 @@
 """The detector to use when there is no reason to pick another."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
 import mvad_jax
-from mvad_jax.data.encoder import Source
+from mvad_jax.data.encoder import Encoder, Source
 from mvad_jax.data.views import Views, read_training_views
 from mvad_jax.detectors.base import Detector
 from mvad_jax.detectors.ensemble import Ensemble
-from mvad_jax.detectors.fitted import Fitted, Trained
+from mvad_jax.detectors.fitted import Fitted
 from mvad_jax.detectors.multiview import COLUMN_GROUPS
+from mvad_jax.detectors.network import NetworkDetector
 from mvad_jax.detectors.scoring import Context
 from mvad_jax.detectors.settings import UNSET, setting
+from mvad_jax.detectors.task import Task
 from mvad_jax.storable import storable
+from mvad_jax.training import Training
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -25,7 +28,7 @@ _MOST_VIEWS = 8
 
 @storable
 @dataclasses.dataclass(kw_only=True, eq=False, repr=False)
-class AutoDetector(Detector):
+class AutoDetector(NetworkDetector):
     """Picks a method by what it is given: a table, views, images, labels or conditions.
 
     `choice_` says what it picked, and `chosen_` is that detector. What only that one offers, such
@@ -45,19 +48,7 @@ class AutoDetector(Detector):
         `labels` holds 1 for a known anomaly, 0 for a known normal row, and -1 or nothing for the
         rest; or it names the column that does. `condition` is each row's known class.
         """
-        data = X if isinstance(labels, str) and self.views is None else self._read(X)
-        kind, choice = self._choose(data, labels is not None, condition is not None)
-        shared = kind().get_params(deep=False)
-        chosen = kind(**{k: v for k, v in self.get_params(deep=False).items() if k in shared})
-        unfitted = dataclasses.replace(chosen)
-        chosen.fit(data, labels, **({} if condition is None else {"condition": condition}))
-
-        trained = chosen._fitted.trained
-        details = trained.details | {"chosen": unfitted, "choice": choice}
-        self._state = dataclasses.replace(
-            chosen._fitted, trained=dataclasses.replace(trained, details=details)
-        )
-        return self
+        return self._fit(self._task(X, labels, condition))
 
     @property
     def choice_(self) -> str:
@@ -67,7 +58,7 @@ class AutoDetector(Detector):
     @property
     def chosen_(self) -> Detector:
         """The fitted detector that does the work."""
-        chosen = dataclasses.replace(self._fitted.trained.details["chosen"])
+        chosen = dataclasses.replace(self._fitted.trained.details["chosen"], devices=self.devices)
         chosen._state = self._fitted
         return chosen
 
@@ -79,7 +70,29 @@ class AutoDetector(Detector):
             return object.__getattribute__(self, name)  # Raises the original error again.
         return getattr(self.chosen_, name)
 
-    def _choose(self, data: Any, labelled: bool, conditioned: bool) -> tuple[type[Detector], str]:
+    def _task(self, X: Any, labels: Any = None, condition: Any = None) -> Task:
+        data = X if isinstance(labels, str) and self.views is None else self._read(X)
+        offered = {"labels": labels, "condition": condition}
+        known = {name: value for name, value in offered.items() if value is not None}
+        return self._choose(data, known)[0]._task(data, **known)
+
+    def _fitting(self, task: Task) -> Training[None]:
+        chosen, choice = self._choose(task.source, task.known)
+        yield from chosen._fitting(task)
+        fitted = chosen._fitted
+        unfitted = dataclasses.replace(chosen, devices=None)
+        details = fitted.trained.details | {"chosen": unfitted, "choice": choice}
+        trained = dataclasses.replace(fitted.trained, details=details)
+        self._state = dataclasses.replace(fitted, trained=trained)
+
+    def _choose(self, data: Any, known: Collection[str]) -> tuple[Detector, str]:
+        kind, choice = self._best_kind(data, "labels" in known, "condition" in known)
+        shared = kind().get_params(deep=False)
+        return kind(**{k: v for k, v in self.get_params(deep=False).items() if k in shared}), choice
+
+    def _best_kind(
+        self, data: Any, labelled: bool, conditioned: bool
+    ) -> tuple[type[Detector], str]:
         views, clean = isinstance(data, Views), self.contamination == 0
         if views + labelled + conditioned > 1:
             raise ValueError("no one method takes two of views, labels and a condition; give one")
@@ -103,8 +116,8 @@ class AutoDetector(Detector):
         self.check_settings()
         return read_training_views(X, self.views, self.column_types)
 
-    def _train(self, rng: np.random.Generator, cells: Any, **known: np.ndarray) -> Trained:
-        raise NotImplementedError("the chosen detector trains")
+    def _fit_encoder(self, source: Any) -> Encoder:
+        return self._choose(source, ())[0]._fit_encoder(source)
 
     def _context(self, rows: int, **given: Any) -> Context:
         return self.chosen_._context(rows, **given) if given else {}

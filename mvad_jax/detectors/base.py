@@ -1,12 +1,11 @@
 """The contract that every detector keeps, around a method that only trains and scores."""
 
-import abc
 import dataclasses
 import importlib
 import math
 import numbers
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import jax
@@ -17,12 +16,14 @@ import mvad_jax
 from mvad_jax.data.encoder import Encoder, Features, Source
 from mvad_jax.data.inputs import fit_encoder, read_training_input
 from mvad_jax.data.layout import COLUMN_TYPES
-from mvad_jax.data.notices import listed, tell
+from mvad_jax.data.notices import listed
 from mvad_jax.detectors import model_file, thresholds
+from mvad_jax.detectors.devices import DEVICES, Devices, scoring_devices
 from mvad_jax.detectors.explanation import reasons_frame
+from mvad_jax.detectors.export import PLATFORMS, exported
 from mvad_jax.detectors.fitted import Fitted, Trained
-from mvad_jax.detectors.resuming import resuming
-from mvad_jax.detectors.scoring import Context, score_parts, to_cells
+from mvad_jax.detectors.running import fit_together
+from mvad_jax.detectors.scoring import Context, score_parts
 from mvad_jax.detectors.settings import (
     COUNT,
     FLAG,
@@ -34,7 +35,8 @@ from mvad_jax.detectors.settings import (
     one_of,
     setting,
 )
-from mvad_jax.training import DivergenceError, History
+from mvad_jax.detectors.task import Task, take_rows
+from mvad_jax.training import DivergenceError, History, Run, Training
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -43,7 +45,6 @@ _CONTAMINATION = one_of("auto") | number("a share from 0 to 0.5", lambda v: 0 <=
 _RATE = number("a number between 0 and 1", lambda v: 0 < v < 1)
 _SEED = number("a whole number of at least 0", lambda v: v >= 0, numbers.Integral)
 _FOLDER = Rule("a folder's path", lambda v: isinstance(v, str | os.PathLike))
-_FEWEST_ROWS = 3
 _EXPLAINED_CELLS = 2**22
 
 
@@ -52,7 +53,7 @@ class NotFittedError(ValueError, AttributeError):
 
 
 @dataclasses.dataclass(kw_only=True, eq=False, repr=False)
-class Detector(Configurable, abc.ABC):
+class Detector(Configurable):
     """What all detectors share. Higher scores are more anomalous.
 
     Args:
@@ -65,6 +66,8 @@ class Detector(Configurable, abc.ABC):
         progress: Whether a long fit shows a bar in a terminal or notebook.
         checkpoint: A folder in which a long fit saves its progress. The same fit, run again after
             an interruption, resumes from there to the same result.
+        devices: Splits training and scoring over "all" devices, the first so many, a list of them,
+            or a mesh with the axes "rows" and "members". Unset, JAX's default device does it all.
     """
 
     input_kinds: ClassVar[tuple[str, ...]] = ("table",)
@@ -78,10 +81,11 @@ class Detector(Configurable, abc.ABC):
     random_state: int | None = setting(0, _SEED | UNSET)
     progress: bool = setting(True, FLAG)
     checkpoint: str | os.PathLike[str] | None = setting(None, _FOLDER | UNSET)
+    devices: Devices = setting(None, DEVICES | UNSET)
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn what is normal from the rows of `X`. `y` is ignored."""
-        return self._fit(self._read(X))
+        return self._fit(self._task(X))
 
     def read(self, X: Any) -> Source:
         """`X` checked and typed as for training. Passing it on in place of `X` saves that work."""
@@ -134,7 +138,7 @@ class Detector(Configurable, abc.ABC):
         """Each row's score."""
         source = self.encoder_.read(X)
         context = self._context(len(source), **given)
-        return self._fitted.scorer.scores(self.encoder_.encode(source), context)
+        return self._fitted.scorer.scores(self.encoder_.encode(source), context, self._devices)
 
     def predict(self, X: Any, **given: Any) -> np.ndarray:
         """1 for each anomalous row, and 0 for the others."""
@@ -160,7 +164,7 @@ class Detector(Configurable, abc.ABC):
         parts = []
         for rows in np.array_split(np.arange(len(source)), blocks):
             block = source[rows]
-            why = fitted.scorer.attribution(fitted.encoder.encode(block), _take(context, rows))
+            why = fitted.scorer.attribution(fitted.encoder.encode(block), take_rows(context, rows))
             parts.append(fitted.encoder.describe(block, why.blame, why.expected, top))
         return reasons_frame(parts)
 
@@ -175,6 +179,15 @@ class Detector(Configurable, abc.ABC):
             return scorer(features, **context)[0]
 
         return score
+
+    def export(self, platforms: Sequence[str] = PLATFORMS, **given: Any) -> jax.export.Exported:
+        """`score_fn` and its weights as StableHLO, for a batch of any size.
+
+        `export().serialize()` runs wherever JAX does, without this package. To export a scorer that
+        takes a keyword such as `condition`, give one value of it here.
+        """
+        fitted = self._fitted
+        return exported(fitted.scorer, fitted.example, self._context(1, **given), platforms)
 
     def set_threshold(
         self,
@@ -205,10 +218,11 @@ class Detector(Configurable, abc.ABC):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the settings, encoder, weights and threshold to one file, for `mvad_jax.load`."""
-        own_code = [k for k, v in self.get_params(False).items() if not model_file.can_hold(v)]
+        settings: Any = self.get_params(deep=False) | {"devices": None}  # They are this machine's.
+        own_code = [name for name, value in settings.items() if not model_file.can_hold(value)]
         # Code that only training needs is recorded by name; fitting again asks for the real thing.
         names = {name: f"<your own {name}>" for name in own_code}
-        contents = {"detector": dataclasses.replace(self, **names), "fitted": self._fitted}  # type: ignore[arg-type]
+        contents = {"detector": type(self)(**settings | names), "fitted": self._fitted}
         try:
             model_file.write(path, contents)
         except model_file.NotStorableError as error:
@@ -217,9 +231,15 @@ class Detector(Configurable, abc.ABC):
                 f"cannot save: scoring needs your own code, from {culprit}, and {error}"
             ) from None
 
-    @abc.abstractmethod
-    def _train(self, rng: np.random.Generator, cells: Any, **known: np.ndarray) -> Trained:
-        """Train on `Cells`, or a tuple of them for views. `known` is what `_fit` was given."""
+    def _train(
+        self, rng: np.random.Generator, cells: Any, **known: np.ndarray
+    ) -> Trained | Training[Trained]:
+        """Train on `Cells`, or a tuple of them for views. To take gradient steps, yield a `Run`."""
+        raise NotImplementedError
+
+    def _task(self, X: Any) -> Task:
+        """What `fit` was given. A detector whose `fit` takes more keywords takes them here too."""
+        return Task(self._read(X))
 
     def _read(self, X: Any) -> Source:
         """Check the settings, and read the training input."""
@@ -242,40 +262,42 @@ class Detector(Configurable, abc.ABC):
     def _automatic_cut(self, fitted: Fitted) -> float:
         return thresholds.automatic_cut(fitted.scores)
 
-    def _fit(
-        self,
-        source: Source,
-        known: Context | None = None,
-        context: Context | None = None,
-        train: Callable[..., Trained] | None = None,
-    ) -> Self:
-        """`known` goes to `train`, by default `_train`, and `context` to the scoring."""
-        if len(source) < _FEWEST_ROWS:
-            raise ValueError(f"fitting takes at least {_FEWEST_ROWS} rows, not {len(source)}")
-        rng, known = np.random.default_rng(self.random_state), known or {}
-        trained_on, held_out = self._split(rng, len(source), known)
-        encoder = self._fit_encoder(_take(source, trained_on))
-        if unasked := {n: why for n, why in encoder.left_out.items() if why != "as asked"}:
-            tell(f"columns left out: {listed(f'{name} ({why})' for name, why in unasked.items())}")
-        features = encoder.encode(source)
-        seen = self._training_sample(rng, len(source), trained_on)
-        with resuming(self, (features, known)):
-            trained = (train or self._train)(
-                rng, to_cells(_take(features, seen)), **_take(known, seen)
-            )
+    def _adapted(self, run: Run) -> Run:
+        """A chance to change any run that `_train` yields."""
+        return run
 
+    def _fit(self, task: Task) -> Self:
+        if failures := fit_together([self], task):
+            raise failures[self]
+        return self
+
+    def _fitting(self, task: Task) -> Training[None]:
+        """The whole fit, which waits wherever a network is to be trained."""
+        rng, rows = np.random.default_rng(self.random_state), len(task.source)
+        trained_on, held_out = self._split(rng, rows, task.known)
+        encoded = task.encoded(self._fit_encoder, trained_on)
+        encoder, features = encoded.encoder, encoded.features
+        seen = self._training_sample(rng, rows, trained_on)
+        trained = self._train(rng, encoded.cells(seen), **take_rows(task.known, seen))
+        if not isinstance(trained, Trained):
+            trained = yield from trained
         if held_out is not None:
-            trained = self._with_held_out(rng, trained, to_cells(_take(features, held_out)))
+            trained = self._with_held_out(rng, trained, encoded.cells(held_out))
+        trained = dataclasses.replace(
+            trained, params=jax.device_get(trained.params), details=trained.details | task.details
+        )
 
-        parts = score_parts(trained.method, trained.params, features, context or {})
+        parts = score_parts(
+            trained.method, jax.device_put(trained.params), features, task.context, self._devices
+        )
         if not np.isfinite(parts).all():
             raise DivergenceError("some scores are not finite")
         # One unit out of range outweighs any difference that the method saw in training.
-        range_weight = float(np.ptp(_take(parts[:, 0], trained_on))) or 1.0
+        range_weight = float(np.ptp(take_rows(parts[:, 0], trained_on))) or 1.0
         scores = parts @ (1.0, range_weight)
         fitted = Fitted(
             encoder,
-            dataclasses.replace(trained, params=jax.device_get(trained.params)),
+            trained,
             [leaf.shape[1:] for leaf in jax.tree.leaves(features)],
             range_weight,
             scores,
@@ -284,7 +306,6 @@ class Detector(Configurable, abc.ABC):
             threshold=math.inf,
         )
         self._state = self._with_cut(fitted, self.contamination, self.false_alarm_rate)
-        return self
 
     def _split(
         self, rng: np.random.Generator, rows: int, known: Context
@@ -325,6 +346,10 @@ class Detector(Configurable, abc.ABC):
         return dataclasses.replace(fitted, threshold=cut)
 
     @property
+    def _devices(self) -> list[Any]:
+        return scoring_devices(self.devices)
+
+    @property
     def _fitted(self) -> Fitted:
         if not self.__sklearn_is_fitted__():
             raise NotFittedError(f"this {type(self).__name__} is not fitted yet; call fit first")
@@ -349,7 +374,3 @@ def load(path: str | os.PathLike[str]) -> Detector:
             detector._state = fitted
             return detector
     raise ValueError(f"{path} does not hold a detector")
-
-
-def _take(tree: Any, rows: np.ndarray | None) -> Any:
-    return tree if rows is None else jax.tree.map(lambda leaf: leaf[rows], tree)

@@ -10,9 +10,11 @@ from mvad_jax.detectors.autoencoding import run_method
 from mvad_jax.detectors.fitted import Trained
 from mvad_jax.detectors.scoring import Context
 from mvad_jax.detectors.settings import UNSET, number, setting
+from mvad_jax.detectors.task import Task
 from mvad_jax.detectors.variational import VariationalDetector
 from mvad_jax.methods.base import Cells
 from mvad_jax.methods.vae.model import VariationalAutoencoder
+from mvad_jax.training import Training
 
 _SHARE = number("a number from 0 to 1", lambda v: 0 <= v <= 1)
 _PROBE_ROWS = 512
@@ -34,19 +36,7 @@ class ConditionalDetector(VariationalDetector):
 
     def fit(self, X: Any, y: Any = None, *, condition: Any = None) -> Self:
         """Learn what is normal under each condition. `y` is ignored."""
-        source = self._read(X)
-        if condition is None:
-            return self._fit(source)
-        conditions = Conditions.fit(condition, len(source))
-        known = {"condition": conditions.encode(condition, len(source))}
-
-        def train(rng: np.random.Generator, cells: Cells, condition: np.ndarray) -> Trained:
-            trained = self._train(rng, cells, condition=condition)
-            contrast = np.array(self._contrast(rng, trained, cells, condition), np.float32)
-            params = trained.params | {"contrast": contrast}
-            return dataclasses.replace(trained, params=params, details={"conditions": conditions})
-
-        return self._fit(source, known, known, train=train)
+        return self._fit(self._task(X, condition))
 
     @property
     def conditions_(self) -> list[Any]:
@@ -66,6 +56,23 @@ class ConditionalDetector(VariationalDetector):
         if not self.conditions_:
             raise ValueError(f"this {type(self).__name__} was fitted without a condition")
         return self._fitted.trained.details["conditions"]
+
+    def _task(self, X: Any, condition: Any = None) -> Task:
+        source = self._read(X)
+        if condition is None:
+            return Task(source)
+        conditions = Conditions.fit(condition, len(source))
+        known = {"condition": conditions.encode(condition, len(source))}
+        return Task(source, known, known, {"conditions": conditions})
+
+    def _train(
+        self, rng: np.random.Generator, cells: Cells, **known: np.ndarray
+    ) -> Training[Trained]:
+        trained = yield from super()._train(rng, cells, **known)
+        if not known:
+            return trained
+        contrast = np.array(self._contrast(rng, trained, cells, known["condition"]), np.float32)
+        return dataclasses.replace(trained, params=trained.params | {"contrast": contrast})
 
     def _context(self, rows: int, condition: Any = None, **given: Any) -> Context:
         context = super()._context(rows, **given)

@@ -11,9 +11,10 @@ from jaxtyping import Array, PyTree, Scalar
 
 from mvad_jax import losses
 from mvad_jax.detectors.aggregation import AGGREGATION, resolve_aggregation
-from mvad_jax.detectors.base import Detector
+from mvad_jax.detectors.blocks import in_blocks
 from mvad_jax.detectors.fitted import Trained
-from mvad_jax.detectors.scoring import in_blocks, to_cells
+from mvad_jax.detectors.network import NetworkDetector
+from mvad_jax.detectors.scoring import to_cells
 from mvad_jax.detectors.settings import (
     COUNT,
     FLAG,
@@ -28,7 +29,7 @@ from mvad_jax.detectors.settings import (
 from mvad_jax.methods.base import Cells
 from mvad_jax.methods.derm import CollaborativeAutoencoders
 from mvad_jax.storable import storable
-from mvad_jax.training import Pause, Schedule, ShuffledRows, tilted, train
+from mvad_jax.training import Pause, Run, Schedule, ShuffledRows, Training, tilted
 
 _STEPS, _FEWEST_STEPS = 500, 100
 _STEP_FEATURES = 2**20  # Bounds steps times features, so that a very wide table is not slow.
@@ -36,7 +37,7 @@ _STEP_FEATURES = 2**20  # Bounds steps times features, so that a very wide table
 
 @storable
 @dataclasses.dataclass(kw_only=True, eq=False, repr=False)
-class DERM(Detector):
+class DERM(NetworkDetector):
     """Autoencoders that learn the ordinary rows of a contaminated table and not the odd ones.
 
     Args:
@@ -79,7 +80,9 @@ class DERM(Detector):
         job = functools.partial(_reconstructions, scorer.method, scorer.params)
         return in_blocks(job, to_cells(self.encode(X))).swapaxes(0, 1)
 
-    def _train(self, rng: np.random.Generator, cells: Cells, **known: np.ndarray) -> Trained:
+    def _train(
+        self, rng: np.random.Generator, cells: Cells, **known: np.ndarray
+    ) -> Training[Trained]:
         rows, features = cells.values.shape
         hidden = self.hidden or ((64, 32) if features <= 128 else (128, 64))
         method = CollaborativeAutoencoders(tuple(map(int, hidden)))
@@ -101,13 +104,12 @@ class DERM(Detector):
             weights.append(self._weights(method, pause.state.params, cells))
             return pause
 
-        state, history = train(
+        state, history = yield Run(
             step,
             state,
             ShuffledRows(rng, cells, self.batch_size),
             Schedule.plan(rows, self.batch_size, self.epochs, steps),
             between=record_weights if self.track_weights else None,
-            progress=self.progress,
         )
         return Trained(
             method, state.params, history | ({"weights": np.stack(weights)} if weights else {})

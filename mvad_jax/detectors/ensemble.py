@@ -8,10 +8,11 @@ import jax
 import numpy as np
 from jaxtyping import PyTree
 
-from mvad_jax.detectors.base import Detector
+from mvad_jax.detectors.blocks import in_blocks
 from mvad_jax.detectors.derm import DERM
 from mvad_jax.detectors.fitted import Fitted, Trained
-from mvad_jax.detectors.scoring import in_blocks, score_parts
+from mvad_jax.detectors.network import NetworkDetector
+from mvad_jax.detectors.scoring import score_parts
 from mvad_jax.methods.base import Cells
 from mvad_jax.methods.ensemble.flags import ensemble_cut, has_outlying_rows
 from mvad_jax.methods.ensemble.landmarks import Landmarks
@@ -20,6 +21,7 @@ from mvad_jax.methods.ensemble.scoring import EnsembleParams, Scale, Space, Tabl
 from mvad_jax.methods.one_class import NeighborDistance, fit_classifier
 from mvad_jax.methods.preparation import new_key
 from mvad_jax.storable import storable
+from mvad_jax.training import Training
 
 
 class _Recipe(NamedTuple):
@@ -43,14 +45,16 @@ _SCALE_ROWS = 2048
 
 @storable
 @dataclasses.dataclass(kw_only=True, eq=False, repr=False)
-class Ensemble(Detector):
+class Ensemble(NetworkDetector):
     """DERM's error, rarity and distances to ordinary rows. Rows declared clean are all trusted."""
 
     most_training_rows: ClassVar[float] = 64_000  # As many as DERM's steps can see.
 
-    def _train(self, rng: np.random.Generator, cells: Cells, **known: np.ndarray) -> Trained:
+    def _train(
+        self, rng: np.random.Generator, cells: Cells, **known: np.ndarray
+    ) -> Training[Trained]:
         spaces, landmarks, shares = _CLEAN if self.contamination == 0 else _CONTAMINATED
-        derm: Any = DERM(progress=self.progress)._train(rng, cells)
+        derm: Any = yield from DERM()._train(rng, cells)
         chosen = rng.choice(len(cells.values), min(len(cells.values), _SAMPLE_ROWS), replace=False)
         sample = Cells(cells.values[chosen], cells.observed[chosen])
         marginals = Marginals.fit(*sample)

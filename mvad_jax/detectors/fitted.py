@@ -8,7 +8,7 @@ import jax
 import numpy as np
 from jaxtyping import PyTree
 
-from mvad_jax.data.encoder import Encoder
+from mvad_jax.data.encoder import Encoder, Features
 from mvad_jax.detectors.scoring import Scorer
 from mvad_jax.methods.base import Method
 from mvad_jax.storable import storable
@@ -47,6 +47,12 @@ class Fitted:
     @functools.cached_property
     def scorer(self) -> Scorer:
         return Scorer(self.trained.method, jax.device_put(self.trained.params), self.range_weight)
+
+    @property
+    def example(self) -> Features:
+        """One encoded row. Several views come as a tuple, and there are never fewer than two."""
+        rows = tuple(np.zeros((1, *shape), np.float32) for shape in self.example_shapes)
+        return rows if len(rows) > 1 else rows[0]
 
     @functools.cached_property
     def reference(self) -> np.ndarray:

@@ -6,11 +6,11 @@ from typing import Any, ClassVar
 import numpy as np
 
 from mvad_jax.data.images import ImageEncoder
-from mvad_jax.detectors.base import Detector
+from mvad_jax.detectors.network import NetworkDetector
 
 
 @dataclasses.dataclass(kw_only=True, eq=False, repr=False)
-class ImageDetector(Detector):
+class ImageDetector(NetworkDetector):
     """A detector of tables that also takes images."""
 
     input_kinds: ClassVar[tuple[str, ...]] = ("table", "images")

@@ -14,9 +14,10 @@ from jaxtyping import Scalar
 from mvad_jax.data.encoder import Encoder, Source
 from mvad_jax.data.views import ViewsEncoder, read_training_views
 from mvad_jax.detectors.aggregation import AGGREGATION, resolve_aggregation
-from mvad_jax.detectors.base import Detector
+from mvad_jax.detectors.blocks import in_blocks
 from mvad_jax.detectors.fitted import Fitted, Trained
-from mvad_jax.detectors.scoring import in_blocks, out_of_range, to_cells
+from mvad_jax.detectors.network import NetworkDetector
+from mvad_jax.detectors.scoring import out_of_range, to_cells
 from mvad_jax.detectors.settings import (
     COUNT,
     FLAG,
@@ -42,7 +43,7 @@ from mvad_jax.methods.multiview.scoring import (
     calibrated_cut,
 )
 from mvad_jax.methods.multiview.stacked import ViewModel, describe_layout, sample_rows
-from mvad_jax.training import Schedule, ShuffledRows, train
+from mvad_jax.training import Run, Schedule, ShuffledRows, Training
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -61,7 +62,7 @@ _FEWEST_STEPS, _MOST_STEPS = 200, 600
 
 
 @dataclasses.dataclass(kw_only=True, eq=False, repr=False)
-class MultiViewDetector(Detector):
+class MultiViewDetector(NetworkDetector, abc.ABC):
     """A detector for rows that are described by two or more views.
 
     `X` is a list of tables, a dict of them by name, or one table when `views` is set. A view that
@@ -174,7 +175,7 @@ class MultiViewDetector(Detector):
 
     def _train(
         self, rng: np.random.Generator, cells: tuple[Cells, ...], **known: np.ndarray
-    ) -> Trained:
+    ) -> Training[Trained]:
         aggregate, t = resolve_aggregation(self.aggregation, self.t)
         shared = (
             "reconstruction_weight",
@@ -194,12 +195,11 @@ class MultiViewDetector(Detector):
         step = fitting.train_step(model, aggregate)
         params = model.init(rng, describe_layout(summaries, self.balance_views), rows)
         steps = np.clip(_EPOCHS * count // self.batch_size, _FEWEST_STEPS, _MOST_STEPS)
-        state, history = train(
+        state, history = yield Run(
             step,
             step.init(rng, params, **hyper),
             ShuffledRows(rng, rows, self.batch_size),
             Schedule.plan(count, self.batch_size, self.epochs, int(steps)),
-            progress=self.progress,
         )
 
         chosen = sample_rows(rng, rows.present.any(1))

@@ -11,6 +11,7 @@ import numpy as np
 
 from mvad_jax.detectors.base import Detector
 from mvad_jax.detectors.fitted import Trained
+from mvad_jax.detectors.network import NetworkDetector
 from mvad_jax.detectors.settings import (
     COUNT,
     NON_NEGATIVE,
@@ -37,7 +38,7 @@ from mvad_jax.methods.preparation import new_key, prepare
 from mvad_jax.methods.pretext import init_pretext, pretext_step
 from mvad_jax.methods.srr import OneClassMethod, OneClassParams
 from mvad_jax.storable import storable
-from mvad_jax.training import Schedule, ShuffledRows, train
+from mvad_jax.training import Run, Schedule, ShuffledRows, Training
 
 SHARE = number("a number from 0 to 1", lambda v: 0 <= v <= 1)
 _NU = number("a number between 0 and 1", lambda v: 0 < v < 1)
@@ -45,7 +46,7 @@ _SEVERAL = number("a whole number of at least 2", lambda v: v >= 2, numbers.Inte
 
 
 @dataclasses.dataclass(kw_only=True, eq=False, repr=False)
-class OneClassDetector(Detector):
+class OneClassDetector(Detector, abc.ABC):
     """A one-class classifier on tempered columns.
 
     Args:
@@ -61,7 +62,9 @@ class OneClassDetector(Detector):
     def one_class(self, rows: int) -> OneClass:
         """The pure classifier with these settings, for about this many training rows."""
 
-    def _train(self, rng: np.random.Generator, cells: Cells, **known: np.ndarray) -> Trained:
+    def _train(
+        self, rng: np.random.Generator, cells: Cells, **known: np.ndarray
+    ) -> Trained | Training[Trained]:
         preparation, rows = prepare(rng, cells, self.knee, self.flag_step)
         classifier = self.one_class(len(rows))
         params = fit_classifier(classifier, new_key(rng), rows, np.ones(len(rows), np.float32))
@@ -173,7 +176,7 @@ class OCSVM(OneClassDetector):
 
 @storable
 @dataclasses.dataclass(kw_only=True, eq=False, repr=False)
-class GOAD(OneClassDetector):
+class GOAD(OneClassDetector, NetworkDetector):
     """A network that tells random projections of normal rows apart, and fails on other rows.
 
     Args:
@@ -215,17 +218,18 @@ class GOAD(OneClassDetector):
     def _schedule(self, rows: int) -> Schedule:
         return Schedule.plan(rows, self.batch_size, self.epochs, ProjectionTask.steps)
 
-    def _train(self, rng: np.random.Generator, cells: Cells, **known: np.ndarray) -> Trained:
+    def _train(
+        self, rng: np.random.Generator, cells: Cells, **known: np.ndarray
+    ) -> Training[Trained]:
         preparation, rows = prepare(rng, cells, self.knee, self.flag_step)
         task = self.task()
         step = pretext_step(task)
         first = init_pretext(task, new_key(rng), rows[0])
-        state, history = train(
+        state, history = yield Run(
             step,
             step.init(rng, first, learning_rate=self.learning_rate),
             ShuffledRows(rng, rows, self.batch_size),
             self._schedule(len(rows)),
-            progress=self.progress,
         )
         params = _centred(task, new_key(rng), state.params, rows, np.ones(len(rows), np.float32))
         return Trained(OneClassMethod(task), OneClassParams(preparation, params), history)

@@ -1,13 +1,11 @@
 """Robust deep autoencoders."""
 
 import dataclasses
-import functools
 from collections.abc import Iterable, Sequence
 from typing import Any, Self
 
 import numpy as np
 
-from mvad_jax.data.encoder import Source
 from mvad_jax.data.scaling import LIMIT
 from mvad_jax.detectors.autoencoding import AutoencodingDetector
 from mvad_jax.detectors.fitted import Fitted, Trained
@@ -22,11 +20,13 @@ from mvad_jax.detectors.settings import (
     one_of,
     setting,
 )
+from mvad_jax.detectors.sweep import sweep
+from mvad_jax.detectors.task import Task
 from mvad_jax.methods.base import Cells
 from mvad_jax.methods.rda import RobustAutoencoder
-from mvad_jax.methods.rda_path import Rounds, alternate
+from mvad_jax.methods.rda_rounds import Rounds, alternate
 from mvad_jax.storable import storable
-from mvad_jax.training import Schedule
+from mvad_jax.training import Schedule, Training
 
 _DECAY = number("a number above 0 and at most 1", lambda v: 0 < v <= 1)
 _STEPS_PER_ROUND = (25, 100)
@@ -72,31 +72,12 @@ class RDA(AutoencodingDetector):
     learning_rate: float = setting(2.5e-3, POSITIVE)
     decay: float = setting(0.86, _DECAY)
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Split the rows of `X`, and learn what is normal from L. `y` is ignored."""
-        source = self._read(X)
-        return self._fit(source)._keeping(source)
-
     def fit_path(self, X: Any, lambdas: Iterable[float | None]) -> list[Self]:
         """A fitted copy of this detector for each lambda, all trained in one `vmap`."""
-        lambdas, source = list(lambdas), self._read(X)
         # The copies must hold out the same rows.
         seed = self.random_state
         seed = int(np.random.default_rng().integers(2**32)) if seed is None else seed
-        copies = [dataclasses.replace(self, lam=lam, random_state=seed) for lam in lambdas]
-        for copy in copies:
-            copy.check_settings()
-        path: list[Trained] = []
-
-        def member(index: int, rng: np.random.Generator, cells: Cells) -> Trained:
-            if not path:
-                path.extend(self._train_path(rng, cells, lambdas))
-            return path[index]
-
-        return [
-            copy._fit(source, train=functools.partial(member, index))._keeping(source)
-            for index, copy in enumerate(copies)
-        ]
+        return list(sweep(self, X, {"lam": lambdas, "random_state": [seed]})["detector"])
 
     def decompose(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
         """L and S, which sum to `encode(X)`. A missing cell is NaN in L and zero in S."""
@@ -125,11 +106,11 @@ class RDA(AutoencodingDetector):
         """The number of rounds that were run."""
         return len(self.history_["movement"])
 
-    def _keeping(self, source: Source) -> Self:
+    def _fitting(self, task: Task) -> Training[None]:
+        yield from super()._fitting(task)
         # Outside the fitted state, because a model file must not carry the training data.
-        self._source = source
+        self._source = task.source
         self._parts: tuple[np.ndarray, np.ndarray] | None = None
-        return self
 
     def _training_parts(self) -> tuple[np.ndarray, np.ndarray]:
         if self._fitted and "_source" not in vars(self):
@@ -137,12 +118,9 @@ class RDA(AutoencodingDetector):
         self._parts = self._parts or self.decompose(self._source)
         return self._parts
 
-    def _train(self, rng: np.random.Generator, cells: Cells, **known: np.ndarray) -> Trained:
-        return self._train_path(rng, cells, [self.lam])[0]
-
-    def _train_path(
-        self, rng: np.random.Generator, cells: Cells, lambdas: Sequence[float | None]
-    ) -> list[Trained]:
+    def _train(
+        self, rng: np.random.Generator, cells: Cells, **known: np.ndarray
+    ) -> Training[Trained]:
         rows, pixels = len(cells.values), cells.values.ndim > 2
         hidden = tuple(map(int, self.hidden or self._default_widths(cells.values[0].size, pixels)))
         by_row = self.penalty == "row"
@@ -157,8 +135,8 @@ class RDA(AutoencodingDetector):
         rounds = Rounds(
             schedule, self.rounds, self.batch_size, self.learning_rate, self.decay, tolerance
         )
-        results = alternate(rng, method, cells, lambdas, rounds, self.progress)
-        return [Trained(method, params, history) for params, history in results]
+        params, history = yield from alternate(rng, method, cells, self.lam, rounds)
+        return Trained(method, params, history)
 
     def _default_widths(self, features: int, pixels: bool) -> tuple[int, ...]:
         if self.tied and pixels:

@@ -1,10 +1,7 @@
-"""Running a method on encoded rows: missing cells, the out-of-range term, and fixed-size blocks."""
+"""Running a method on encoded rows, with their missing cells and the out-of-range term."""
 
 import functools
-import math
-import os
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -14,13 +11,11 @@ from jaxtyping import Array, Float, PyTree
 
 from mvad_jax.data.encoder import Features
 from mvad_jax.data.scaling import KNEE, LIMIT
+from mvad_jax.detectors.blocks import in_blocks
 from mvad_jax.methods.base import Attribution, Cells, Method
 
 Context = dict[str, Any]
 """Arrays with one entry per row, such as a known condition, passed to a method by keyword."""
-
-_SMALL_BLOCK, _LARGE_BLOCK = 128, 2048
-_BLOCK_CELLS = 2**19
 
 
 class Scorer(NamedTuple):
@@ -34,9 +29,12 @@ class Scorer(NamedTuple):
         own, excess = _score_parts(self.method, self.params, (features, context))
         return own + self.range_weight * excess
 
-    def scores(self, features: Features, context: Context) -> np.ndarray:
+    def scores(
+        self, features: Features, context: Context, devices: Sequence[Any] = ()
+    ) -> np.ndarray:
         """The same scores for any number of rows, with few compilations."""
-        return score_parts(self.method, self.params, features, context) @ (1.0, self.range_weight)
+        parts = score_parts(self.method, self.params, features, context, devices)
+        return parts @ (1.0, self.range_weight)
 
     def attribution(self, features: Features, context: Context) -> Attribution:
         """Blame that sums to one in each row, or to zero where nothing is to blame."""
@@ -44,9 +42,16 @@ class Scorer(NamedTuple):
         return in_blocks(job, (features, context))
 
 
-def score_parts(method: Method, params: PyTree, features: Features, context: Context) -> np.ndarray:
+def score_parts(
+    method: Method,
+    params: PyTree,
+    features: Features,
+    context: Context,
+    devices: Sequence[Any] = (),
+) -> np.ndarray:
     """Two columns: each row's score under the method, and how far its cells lie out of range."""
-    return in_blocks(functools.partial(_stacked_score_parts, method, params), (features, context))
+    job = functools.partial(_stacked_score_parts, method, params)
+    return in_blocks(job, (features, context), devices)
 
 
 def to_cells(features: Features) -> Any:
@@ -58,39 +63,6 @@ def to_cells(features: Features) -> Any:
         return Cells(xp.clip(xp.where(observed, leaf, 0), -LIMIT, LIMIT), observed)
 
     return jax.tree.map(cells, features)
-
-
-def in_blocks(job: Callable[[PyTree], PyTree], rows: PyTree) -> PyTree:
-    """Map a jitted, row-wise `job` over a tree of arrays, in padded blocks of few sizes."""
-    leaves, structure = jax.tree_util.tree_flatten(rows)
-    count = len(leaves[0])
-    if count == 1:  # Serving one row at a time has a program of its own, and no padding.
-        return jax.tree_util.tree_map(np.asarray, job(rows))
-    width = sum(math.prod(leaf.shape[1:]) for leaf in leaves)
-    size = _SMALL_BLOCK if count <= _SMALL_BLOCK else _LARGE_BLOCK
-    size = min(size, max(_BLOCK_CELLS // max(width, 1), 8))
-
-    def start(first: int) -> PyTree:
-        block = [_padded(leaf[first : first + size], size) for leaf in leaves]
-        return job(jax.tree.unflatten(structure, block))
-
-    def finish(first: int) -> PyTree:
-        return jax.tree.map(np.asarray, start(first))
-
-    blocks = [start(0)]  # Before the others, so that it compiles once.
-    if count > size:
-        # XLA gives a small network one core, but runs calls from several threads side by side.
-        with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
-            blocks += pool.map(finish, range(size, count, size))
-    return jax.tree.map(lambda *parts: np.concatenate(parts)[:count], *blocks)
-
-
-def _padded(rows: np.ndarray, size: int) -> np.ndarray:
-    if len(rows) == size:
-        return rows
-    block = np.zeros((size, *rows.shape[1:]), rows.dtype)
-    block[: len(rows)] = rows
-    return block
 
 
 def out_of_range(features: Features) -> Features:

@@ -11,10 +11,11 @@ from jaxtyping import PyTree
 
 from mvad_jax.data.labels import read_labels, split_labels
 from mvad_jax.detectors import thresholds
+from mvad_jax.detectors.blocks import in_blocks
 from mvad_jax.detectors.fitted import Fitted, Trained
 from mvad_jax.detectors.images import ImageDetector
 from mvad_jax.detectors.one_class import CLASSIFIER, GDE, SHARE, OneClassDetector, pure_classifier
-from mvad_jax.detectors.scoring import Context, in_blocks
+from mvad_jax.detectors.scoring import Context
 from mvad_jax.detectors.settings import (
     COUNT,
     FLAG,
@@ -27,13 +28,14 @@ from mvad_jax.detectors.settings import (
     setting,
 )
 from mvad_jax.detectors.srr import for_all_rows
+from mvad_jax.detectors.task import Task
 from mvad_jax.methods.base import Cells
 from mvad_jax.methods.one_class import OneClass
 from mvad_jax.methods.preparation import new_key, prepare
 from mvad_jax.methods.refinement.pseudo_labels import ANOMALY, LABELS, NORMAL, UNLABELLED, Groups
 from mvad_jax.methods.spade import MEMBER_VIEWS, GroupedBatches, SelfTraining, SpadeParams, Verdict
 from mvad_jax.storable import storable
-from mvad_jax.training import History, Schedule, ShuffledRows, train
+from mvad_jax.training import History, Run, Schedule, ShuffledRows, Training
 
 _LABEL_VALUE = Rule(
     "a label, or a list of labels",
@@ -98,14 +100,9 @@ class SPADE(ImageDetector):
         It may also name the column of `X` that holds the labels, which is then not a feature.
         `labels` is another name for it, as in `AutoDetector`.
         """
-        self.check_settings()
         if y is not None and labels is not None:
             raise ValueError("give the labels once, as y or as labels")
-        y, anomaly_value = labels if y is None else y, self.anomaly_value
-        if isinstance(y, str):
-            (X, y), anomaly_value = split_labels(X, y, anomaly_value), None
-        source = self._read(X)
-        return self._fit(source, {"labels": read_labels(y, len(source), anomaly_value)})
+        return self._fit(self._task(X, labels if y is None else y))
 
     @property
     def pseudo_labels_(self) -> np.ndarray:
@@ -120,7 +117,17 @@ class SPADE(ImageDetector):
         """Each member's last lower and upper cut on its own score, as `(members, 2)`."""
         return self._fitted.trained.details["cuts"].copy()
 
-    def _train(self, rng: np.random.Generator, cells: Cells, **known: np.ndarray) -> Trained:
+    def _task(self, X: Any, labels: Any = None) -> Task:
+        self.check_settings()
+        anomaly_value = self.anomaly_value
+        if isinstance(labels, str):
+            (X, labels), anomaly_value = split_labels(X, labels, anomaly_value), None
+        source = self._read(X)
+        return Task(source, {"labels": read_labels(labels, len(source), anomaly_value)})
+
+    def _train(
+        self, rng: np.random.Generator, cells: Cells, **known: np.ndarray
+    ) -> Training[Trained]:
         labels = known["labels"]
         places = Groups(*(np.flatnonzero(labels == label) for label in LABELS))
         alpha = self.alpha
@@ -132,7 +139,7 @@ class SPADE(ImageDetector):
         preparation, rows = prepare(rng, cells, self.knee, self.flag_step)
         rows = rows[np.concatenate(places)]
         method = self._method(rows.shape[1:], counts.unlabelled)
-        network, verdict, history = self._self_train(rng, method, rows, counts, alpha)
+        network, verdict, history = yield from self._self_train(rng, method, rows, counts, alpha)
 
         usual = in_blocks(
             functools.partial(method.parts, network, verdict.members), rows[counts.anomalous :]
@@ -169,7 +176,7 @@ class SPADE(ImageDetector):
         rows: np.ndarray,
         counts: Groups,
         alpha: float,
-    ) -> tuple[PyTree, Verdict, History]:
+    ) -> Training[tuple[PyTree, Verdict, History]]:
         """Alternate between the members' verdict and an epoch on the labels that it gives."""
         groups, on_device = Groups.split(rows, counts), jax.device_put(rows)
         anomalous, normal = [
@@ -201,13 +208,12 @@ class SPADE(ImageDetector):
             beta=self.beta,
             anomaly_weight=0.5 if self.balanced else share,
         )
-        state, history = train(
+        state, history = yield Run(
             step,
             state,
             relabelled(state.params),
             self._schedule(counts.unlabelled),
             between=lambda pause: pause._replace(batches=relabelled(pause.state.params)),
-            progress=self.progress,
         )
         return state.params, verdict, history
 

@@ -43,7 +43,7 @@ from mvad_jax.methods.pretext import (
 from mvad_jax.methods.refinement.consensus import Consensus, Round, refine
 from mvad_jax.methods.srr import OneClassMethod, OneClassParams, refinement_epochs
 from mvad_jax.storable import storable
-from mvad_jax.training import History, Pause, Schedule, ShuffledRows, train
+from mvad_jax.training import History, Pause, Run, Schedule, ShuffledRows, Training
 
 _TASKS: dict[str, Pretext] = {
     "goad": ProjectionTask(),
@@ -107,14 +107,16 @@ class SRR(ImageDetector):
         """The anomaly share in the last round, as given or as estimated."""
         return float(self._fitted.trained.details["anomaly_share"][-1])
 
-    def _train(self, rng: np.random.Generator, cells: Cells, **known: np.ndarray) -> Trained:
+    def _train(
+        self, rng: np.random.Generator, cells: Cells, **known: np.ndarray
+    ) -> Training[Trained]:
         if self.votes > self.members:
             raise ValueError(f"votes must be at most members ({self.members}), not {self.votes}")
         chosen = GDE() if self.classifier is None else self.classifier
         classifier = pure_classifier(chosen, len(cells.values))
         columns = chosen if isinstance(chosen, OneClassDetector) else GDE()
         preparation, rows = prepare(rng, cells, columns.knee, columns.flag_step)
-        task = self._task(images=rows.ndim > 2)
+        task = self._pretext(images=rows.ndim > 2)
         rule = Consensus(
             self.members, self.votes, self.least_flagged, self.centre_vote, self.caution
         )
@@ -140,7 +142,7 @@ class SRR(ImageDetector):
         unguided = task is not None and rows.ndim > 2
         kept = np.ones(len(rows), bool) if unguided else refine_in(features, self.rounds)
         if task is not None:
-            learnt, history = self._alternate(rng, task, rows, kept, refine_in)
+            learnt, history = yield from self._alternate(rng, task, rows, kept, refine_in)
             features = represent(task, learnt, rows)
 
         kept, shares, _ = (np.concatenate(field) for field in zip(*course, strict=True))
@@ -159,7 +161,7 @@ class SRR(ImageDetector):
         rows: np.ndarray,
         kept: np.ndarray,
         refine_in: Callable[[Any, int], np.ndarray],
-    ) -> tuple[PyTree, History]:
+    ) -> Training[tuple[PyTree, History]]:
         """Train on the kept rows, and now and then choose them afresh from all rows."""
 
         def choose_again(pause: Pause) -> Pause:
@@ -169,18 +171,17 @@ class SRR(ImageDetector):
         step = pretext_step(task)
         first = init_pretext(task, new_key(rng), rows[0])
         schedule = Schedule.plan(len(rows), self.batch_size, self.epochs, _STEPS)
-        state, history = train(
+        state, history = yield Run(
             step,
             step.init(rng, first, learning_rate=self.learning_rate),
             ShuffledRows(rng, rows[kept], self.batch_size),
             schedule,
             between=choose_again,
             pauses=refinement_epochs(schedule.epochs),
-            progress=self.progress,
         )
         return state.params, history
 
-    def _task(self, images: bool) -> Pretext | None:
+    def _pretext(self, images: bool) -> Pretext | None:
         wanted = self.representation
         if wanted == "auto":
             wanted = "rotation" if images else None

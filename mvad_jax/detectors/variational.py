@@ -23,7 +23,7 @@ from mvad_jax.methods.reconstruction import total_variance
 from mvad_jax.methods.vae.model import UNKNOWN, VariationalAutoencoder
 from mvad_jax.methods.vae.objective import Objective
 from mvad_jax.methods.vae.terms import Term
-from mvad_jax.training import Schedule, ShuffledRows, train
+from mvad_jax.training import Run, Schedule, ShuffledRows, Training
 
 _PASSES = 35
 _STEPS = (400, 1400)
@@ -90,7 +90,9 @@ class VariationalDetector(AutoencodingDetector):
         """The hyper values that `_terms` read."""
         return {"beta": 1.0}
 
-    def _train(self, rng: np.random.Generator, cells: Cells, **known: np.ndarray) -> Trained:
+    def _train(
+        self, rng: np.random.Generator, cells: Cells, **known: np.ndarray
+    ) -> Training[Trained]:
         rows, features = len(cells.values), cells.values[0].size
         condition = known.get("condition", np.zeros(rows, np.int32))
         model = self._new_model(cells.values.shape[1:], int(condition.max()) + 1)
@@ -110,7 +112,7 @@ class VariationalDetector(AutoencodingDetector):
             **self._term_weights(),
         )
         batches = ShuffledRows(rng, (cells, condition), self.batch_size)
-        state, history = train(step, state, batches, schedule, progress=self.progress)
+        state, history = yield Run(step, state, batches, schedule)
         params: PyTree = {name: part for name, part in state.params.items() if name != "critic"}
         return Trained(model, params, history)
 

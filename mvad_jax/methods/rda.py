@@ -1,7 +1,6 @@
 """Robust deep autoencoders: X = L + S, where an autoencoder restores L and S is sparse."""
 
 import dataclasses
-import functools
 from typing import Any, NamedTuple
 
 import jax
@@ -177,11 +176,3 @@ class RobustAutoencoder:
             centre = jnp.median(sizes)
             lam = centre + _DEVIATIONS * _MAD_TO_DEVIATION * jnp.median(jnp.abs(sizes - centre))
         return jnp.maximum(lam, _SMALLEST_LAMBDA)
-
-
-@functools.partial(jax.jit, static_argnums=0)
-def shrink_members(
-    method: RobustAutoencoder, params: PyTree, cells: Cells, split: Split, lambdas: Array
-) -> tuple[Split, Array, Diagnostics]:
-    """`method.shrink` for a path of lambdas. Rows stay on a split's first axis, for batching."""
-    return jax.vmap(method.shrink, (0, None, 1, 0), (1, 0, 0))(params, cells, split, lambdas)

@@ -1,9 +1,11 @@
 """The one training engine: step factories, batch sources and the driver that joins them."""
 
-from mvad_jax.training.batches import BatchSource, ShuffledRows, StreamedBatches
+from mvad_jax.training.batches import BatchSource, MemberBatches, ShuffledRows, StreamedBatches
 from mvad_jax.training.checkpoints import checkpointing
-from mvad_jax.training.driver import DivergenceError, History, Pause, train
-from mvad_jax.training.members import over_members, stack_members
+from mvad_jax.training.chunks import History
+from mvad_jax.training.devices import make_mesh
+from mvad_jax.training.driver import DivergenceError, Pause, train
+from mvad_jax.training.members import over_members, stack_members, take_member
 from mvad_jax.training.schedule import Schedule
 from mvad_jax.training.steps import (
     Diagnostics,
@@ -11,10 +13,12 @@ from mvad_jax.training.steps import (
     TrainState,
     TrainStep,
     aggregated,
+    in_bfloat16,
     in_turn,
     make_train_step,
     tilted,
 )
+from mvad_jax.training.together import Run, Training, train_together
 
 __all__ = [
     "BatchSource",
@@ -22,18 +26,25 @@ __all__ = [
     "DivergenceError",
     "History",
     "Hyper",
+    "MemberBatches",
     "Pause",
+    "Run",
     "Schedule",
     "ShuffledRows",
     "StreamedBatches",
     "TrainState",
     "TrainStep",
+    "Training",
     "aggregated",
     "checkpointing",
+    "in_bfloat16",
     "in_turn",
+    "make_mesh",
     "make_train_step",
     "over_members",
     "stack_members",
+    "take_member",
     "tilted",
     "train",
+    "train_together",
 ]

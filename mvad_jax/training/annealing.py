@@ -1,5 +1,7 @@
 """A learning rate that warms up and then decays, without compiling the run's length in."""
 
+import dataclasses
+
 import jax.numpy as jnp
 from jaxtyping import PyTree
 
@@ -23,4 +25,4 @@ def annealed(step: TrainStep) -> TrainStep:
         state, diagnostics = step(state._replace(hyper=now), batch)
         return state._replace(hyper={**hyper, "steps_done": hyper["steps_done"] + 1}), diagnostics
 
-    return TrainStep(update, step.init_optimizer)
+    return dataclasses.replace(step, update=update)

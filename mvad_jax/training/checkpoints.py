@@ -6,20 +6,21 @@ stream and all work between epochs. Only the compiled stretches between pauses a
 
 import contextlib
 import contextvars
+import hashlib
 import itertools
 import shutil
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 import jax
 import numpy as np
+from jax.experimental import multihost_utils
 
 from mvad_jax.training.batches import BatchSource
+from mvad_jax.training.chunks import History, Progress, joined
+from mvad_jax.training.devices import to_host
 from mvad_jax.training.steps import TrainState
-
-Progress = Iterator[tuple[TrainState, dict[str, np.ndarray]]]
-"""States, each with the scalar diagnostics of the steps since the one before."""
 
 SECONDS_BETWEEN_SAVES = 30.0
 _WORTH_SAVING_SECONDS = 1.0
@@ -35,15 +36,23 @@ def checkpointing(folder: str | Path) -> Iterator[None]:
     """
     folder = Path(folder).resolve()
     folder.mkdir(parents=True, exist_ok=True)
-    token = _stretch_folders.set(folder / f"stretch_{count}" for count in itertools.count())
+    token = _stretch_folders.set(_stretches(folder))
     try:
         yield
     finally:
         _stretch_folders.reset(token)
-    for stretch in folder.glob("stretch_*"):
-        shutil.rmtree(stretch)
+    _delete(folder.glob("stretch_*"))
     with contextlib.suppress(OSError):  # It stays if it holds anything else.
         folder.rmdir()
+
+
+def side_branch(name: str) -> contextvars.Context:
+    """A context in which another thread can `train`, with checkpoints of its own."""
+    context = contextvars.copy_context()
+    if folders := _stretch_folders.get():
+        digest = hashlib.sha256(name.encode()).hexdigest()[:16]
+        context.run(_stretch_folders.set, _stretches(next(folders) / digest))
+    return context
 
 
 def resumable(
@@ -68,24 +77,37 @@ def resumable(
         chunks.append(scalars)
         done += len(scalars["loss"])
         due = min(SECONDS_BETWEEN_SAVES, _WORTH_SAVING_SECONDS if done == steps else np.inf)
-        if time.monotonic() - saved_at >= due:
-            _save(folder / str(done), state, jax.tree.map(lambda *c: np.concatenate(c), *chunks))
+        if _as_the_first_process_says(time.monotonic() - saved_at >= due):
+            _save(folder / str(done), to_host(state), joined(chunks))
             saved_at = time.monotonic()
         yield state, scalars
 
 
-def _save(path: Path, state: TrainState, scalars: dict[str, np.ndarray]) -> None:
+def _stretches(folder: Path) -> Iterator[Path]:
+    return (folder / f"stretch_{count}" for count in itertools.count())
+
+
+def _as_the_first_process_says(answer: bool) -> bool:
+    """Processes save together, so they cannot each go by their own clock."""
+    return bool(multihost_utils.broadcast_one_to_all(answer))
+
+
+def _delete(folders: Iterable[Path]) -> None:
+    for folder in folders if jax.process_index() == 0 else ():
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _save(path: Path, state: TrainState, scalars: History) -> None:
     import orbax.checkpoint
 
     earlier = list(path.parent.glob("*"))
     leaves = {str(at): np.asarray(x) for at, x in enumerate(jax.tree.leaves(state)) if x.size}
     with orbax.checkpoint.StandardCheckpointer() as checkpointer:
         checkpointer.save(path, {"leaves": leaves, "scalars": scalars})
-    for other in earlier:
-        shutil.rmtree(other, ignore_errors=True)
+    _delete(earlier)
 
 
-def _restore(path: Path, like: TrainState) -> tuple[TrainState, dict[str, np.ndarray]]:
+def _restore(path: Path, like: TrainState) -> tuple[TrainState, History]:
     import orbax.checkpoint
 
     with orbax.checkpoint.PyTreeCheckpointer() as checkpointer:

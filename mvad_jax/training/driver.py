@@ -1,27 +1,21 @@
 """The loop that every trained method runs."""
 
 import functools
-import time
 from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
-from jaxtyping import PyTree
+from jax.sharding import Mesh
 
 from mvad_jax.training.batches import BatchSource
-from mvad_jax.training.checkpoints import Progress, resumable
-from mvad_jax.training.progress import progress_bar
+from mvad_jax.training.checkpoints import resumable
+from mvad_jax.training.chunks import History, Progress, joined, paced_chunks, queued_chunks
+from mvad_jax.training.devices import checked_mesh, to_host
+from mvad_jax.training.progress import Advance, progress_bar
 from mvad_jax.training.schedule import Schedule
-from mvad_jax.training.steps import Diagnostics, TrainState, TrainStep
+from mvad_jax.training.steps import TrainState, TrainStep
 
-History = dict[str, np.ndarray]
-
-_CHUNK_BYTES = 4 * 2**20
-_CHUNK_STEPS = 256
-# Short enough for the progress bar and for Ctrl-C, long enough to hide the cost of a call.
-_CHUNK_SECONDS = 0.25
 _EXPLOSION = 1000
 
 
@@ -50,83 +44,62 @@ def train(
     *,
     between: Callable[[Pause], Pause] | None = None,
     pauses: Collection[int] | None = None,
-    progress: bool = True,
+    mesh: Mesh | None = None,
+    whole_batches: bool = False,
+    progress: bool | Advance = True,
 ) -> tuple[TrainState, History]:
     """Run `step` through `schedule`. Returns the last state and each scalar diagnostic by epoch.
 
-    `between` is called after each epoch in `pauses`, counted from 1, or by default after every
-    one. Compiled code is kept for each `step`, so reuse the step to reuse the code.
+    Compiled code is kept for each `step`, so reuse the step to reuse the code. Of stacked members,
+    one that diverges ends with a loss that is not finite; the error is raised only if all do.
+
+    Args:
+        between: Called after each epoch in `pauses`.
+        pauses: Epochs, counted from 1. Unset, all of them.
+        mesh: Splits the run over devices; see `make_mesh`. The state then comes back, and goes to
+            `between`, as whole NumPy arrays.
+        whole_batches: Over several processes, whether each is given the same, whole batches.
+            Otherwise each gives its own rows, and the global batch joins them.
+        progress: Whether a long run shows a bar, or a function to call with the number of steps
+            just done and their loss.
     """
     epochs, steps_per_epoch = schedule
     stops = [e for e in range(1, epochs + 1) if between and (pauses is None or e in pauses)]
+    in_chunks: Callable[..., Progress] = paced_chunks
+    if mesh or jax.default_backend() != "cpu":
+        in_chunks = functools.partial(
+            queued_chunks,
+            steps_per_epoch=steps_per_epoch,
+            mesh=mesh and checked_mesh(mesh),
+            whole_batches=whole_batches,
+        )
     run = Pause(0, state, batches)
     chunks: list[History] = []
     with progress_bar(epochs * steps_per_epoch, progress) as advance:
         for epoch in sorted({*stops, epochs}):
             steps = (epoch - run.epoch) * steps_per_epoch
-            stretch = functools.partial(_run_steps, step, run.batches)
-            for state, chunk in resumable(stretch, run.state, run.batches, steps):
-                if not np.isfinite(chunk["loss"]).all():
+            stretch = functools.partial(in_chunks, step, run.batches)
+            for state, chunk in resumable(stretch, run.state, run.batches, steps):  # noqa: B007
+                if not (finite := np.isfinite(chunk["loss"])).all(0).any():
                     raise DivergenceError("the loss is no longer finite")
                 chunks.append(chunk)
-                advance(len(chunk["loss"]), float(chunk["loss"].mean()))
-                run = run._replace(epoch=epoch, state=state)
+                advance(len(finite), float(chunk["loss"].mean(where=finite, dtype=float)))
+            run = run._replace(epoch=epoch, state=to_host(state) if mesh else state)
             if between and epoch <= max(stops, default=0):
                 run = between(run)
             if run.stop:
                 break
-    return run.state, _history(chunks, steps_per_epoch)
+    return run.state, _by_epoch(joined(chunks), steps_per_epoch)
 
 
-def _run_steps(step: TrainStep, batches: BatchSource, state: TrainState, steps: int) -> Progress:
-    """Yield the state and diagnostics chunk by chunk, with the next chunk already running."""
-    capacity = int(np.clip(_CHUNK_BYTES // batches.batch_bytes, 1, _CHUNK_STEPS))
-
-    def fetched(state: TrainState, scalars: Diagnostics, count: int) -> tuple[TrainState, History]:
-        return state, {name: np.asarray(values)[:count] for name, values in scalars.items()}
-
-    running, allowance = None, 8
-    while steps:
-        began, count = time.perf_counter(), min(allowance, capacity, steps)
-        state, scalars = _scan(step, state, batches.take(count, capacity), count)
-        if running:
-            yield fetched(*running)
-            pace = running[2] / (time.perf_counter() - began)
-            allowance = int(np.clip(pace * _CHUNK_SECONDS, 1, 4 * count))
-        running, steps = (state, scalars, count), steps - count
-    if running:
-        yield fetched(*running)
-
-
-@functools.partial(jax.jit, static_argnums=0)
-def _scan(
-    step: TrainStep, state: TrainState, batches: PyTree, count: int
-) -> tuple[TrainState, Diagnostics]:
-    """`lax.scan` over the first `count` batches. The count is traced: one program serves all."""
-
-    @jax.jit  # Traced once, for both the shapes and the loop.
-    def scalar_step(state: TrainState, index: jax.Array) -> tuple[TrainState, Diagnostics]:
-        state, diagnostics = step(state, jax.tree.map(lambda leaf: leaf[index], batches))
-        shape = diagnostics["loss"].shape
-        return state, {name: v for name, v in diagnostics.items() if jnp.shape(v) == shape}
-
-    def body(index: jax.Array, carry: tuple[TrainState, Diagnostics]) -> PyTree:
-        state, scalars = scalar_step(carry[0], index)
-        return state, jax.tree.map(lambda log, value: log.at[index].set(value), carry[1], scalars)
-
-    capacity = len(jax.tree.leaves(batches)[0])
-    first = jnp.int32(0)
-    shapes = scalar_step.eval_shape(state, first)[1]
-    logs = jax.tree.map(lambda spec: jnp.zeros((capacity, *spec.shape), spec.dtype), shapes)
-    return jax.lax.fori_loop(first, jnp.int32(count), body, (state, logs))
-
-
-def _history(chunks: list[History], steps_per_epoch: int) -> History:
-    by_step = {name: np.concatenate([chunk[name] for chunk in chunks]) for name in chunks[0]}
-    history = {
-        name: values.reshape(-1, steps_per_epoch, *values.shape[1:]).mean(1, dtype=float)
-        for name, values in by_step.items()
-    }
-    if np.any(history["loss"][-1] > _EXPLOSION * (np.abs(by_step["loss"][0], dtype=float) + 1)):
+def _by_epoch(by_step: History, steps_per_epoch: int) -> History:
+    with np.errstate(invalid="ignore"):  # A diverged member may hold infinities of both signs.
+        history = {
+            name: values.reshape(-1, steps_per_epoch, *values.shape[1:]).mean(1, dtype=float)
+            for name, values in by_step.items()
+        }
+    exploded = history["loss"][-1] > _EXPLOSION * (np.abs(by_step["loss"][0], dtype=float) + 1)
+    if np.all(exploded):
         raise DivergenceError("the loss ended far above where it began")
+    history["loss"][-1] = np.where(exploded, np.inf, history["loss"][-1])
     return history

@@ -4,12 +4,18 @@ import contextlib
 import sys
 from collections.abc import Callable, Iterator
 
+Advance = Callable[[int, float], None]
+"""A function of the number of steps just done and their loss."""
+
 QUIET_SECONDS = 3.0
 
 
 @contextlib.contextmanager
-def progress_bar(steps: int, wanted: bool) -> Iterator[Callable[[int, float], None]]:
-    """Yield a function of the steps just done and their loss. It is silent when piped."""
+def progress_bar(steps: int, wanted: bool | Advance) -> Iterator[Advance]:
+    """Yield the function that moves the bar, or the caller's own. The bar is silent when piped."""
+    if callable(wanted):
+        yield wanted
+        return
     watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
     if not (wanted and watched):
         yield lambda done, loss: None

@@ -21,6 +21,8 @@ BatchLoss = Callable[[PyTree, Key[Array, ""], PyTree, Hyper], tuple[Scalar, Diag
 ExampleLoss = Callable[[PyTree, Key[Array, ""], PyTree, Hyper], Any]
 Optimizer: TypeAlias = optax.GradientTransformation | Callable[[Any], optax.GradientTransformation]
 
+ROWS, MEMBERS = "rows", "members"
+
 
 class TrainState(NamedTuple):
     """All that one step hands to the next. Every leaf is a plain array."""
@@ -39,6 +41,8 @@ class TrainStep:
 
     update: Callable[[TrainState, PyTree], tuple[TrainState, Diagnostics]]
     init_optimizer: Callable[[PyTree, Hyper], PyTree]
+    batch_axes: tuple[str, ...] = (ROWS,)
+    """What the leading axes of a batch count, by the names of a mesh's axes."""
 
     def __call__(self, state: TrainState, batch: PyTree) -> tuple[TrainState, Diagnostics]:
         return self.update(state, batch)
@@ -107,6 +111,20 @@ def in_turn(main: TrainStep, **others: TrainStep) -> TrainStep:
         return {prefix: step.init_optimizer(params, hyper) for prefix, step in steps.items()}
 
     return TrainStep(update, init_optimizer)
+
+
+@functools.lru_cache(maxsize=64)
+def in_bfloat16(step: TrainStep) -> TrainStep:
+    """`step` with its matrix products, forward and backward, taken in bfloat16.
+
+    They accumulate in float32, and parameters, losses and the optimiser stay float32.
+    """
+
+    def update(state: TrainState, batch: PyTree) -> tuple[TrainState, Diagnostics]:
+        with jax.default_matmul_precision("BF16_BF16_F32"):
+            return step(state, batch)
+
+    return dataclasses.replace(step, update=update)
 
 
 def aggregated(

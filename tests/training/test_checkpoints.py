@@ -2,7 +2,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import mvad_jax as mv
-from mvad_jax.training import checkpoints, driver
+from mvad_jax.training import checkpoints, chunks
 from tests import samples
 from tests.detectors.cases import CASES
 
@@ -11,7 +11,7 @@ from tests.detectors.cases import CASES
 def steps_run(monkeypatch):
     """Counts training steps, and presses Ctrl-C once `limit` is passed."""
     monkeypatch.setattr(checkpoints, "SECONDS_BETWEEN_SAVES", 0)
-    scan, count = driver._scan, {"steps": 0, "limit": float("inf")}
+    scan, count = chunks._some_steps, {"steps": 0, "limit": float("inf")}
 
     def counting(step, state, batches, steps):
         if count["steps"] > count["limit"]:
@@ -19,7 +19,7 @@ def steps_run(monkeypatch):
         count["steps"] += steps
         return scan(step, state, batches, steps)
 
-    monkeypatch.setattr(driver, "_scan", counting)
+    monkeypatch.setattr(chunks, "_some_steps", counting)
     return count
 
 

@@ -1,0 +1,57 @@
+"""Row-wise compiled code on any number of rows, in blocks of a few fixed sizes."""
+
+import math
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import jax
+import numpy as np
+from jaxtyping import PyTree
+
+_SMALL_ROWS = 128
+# A CPU wants a block that fits its cache, and an accelerator one that is worth a call.
+_CPU_ROWS, _CPU_CELLS = 2048, 2**19
+_ACCELERATOR_ROWS, _ACCELERATOR_CELLS = 16_384, 2**22
+_MOST_THREADS = 8
+
+
+def in_blocks(job: Callable[[PyTree], PyTree], rows: PyTree, devices: Sequence[Any] = ()) -> PyTree:
+    """Map a jitted, row-wise `job` over a tree of arrays. Any `devices` take blocks in turn."""
+    leaves, structure = jax.tree_util.tree_flatten(rows)
+    count = len(leaves[0])
+    if count == 1 and not devices:  # Serving one row has a program of its own, and no padding.
+        return jax.tree_util.tree_map(np.asarray, job(rows))
+    on_cpu = (devices[0].platform if devices else jax.default_backend()) == "cpu"
+    size = _block_rows(count, sum(math.prod(leaf.shape[1:]) for leaf in leaves), on_cpu)
+
+    def start(first: int) -> PyTree:
+        block = [_padded(leaf[first : first + size], size) for leaf in leaves]
+        if devices:
+            block = jax.device_put(block, devices[first // size % len(devices)])
+        return job(jax.tree.unflatten(structure, block))
+
+    def finish(first: int) -> PyTree:
+        return jax.tree.map(np.asarray, start(first))
+
+    blocks = [start(0)]  # Before the others, so that it compiles once.
+    if count > size:
+        # A CPU runs calls from several threads side by side; a device copies one and runs another.
+        threads = min(os.cpu_count() or 1, _MOST_THREADS) if on_cpu else 2 * len(devices or [None])
+        with ThreadPoolExecutor(threads) as pool:
+            blocks += pool.map(finish, range(size, count, size))
+    return jax.tree.map(lambda *parts: np.concatenate(parts)[:count], *blocks)
+
+
+def _block_rows(count: int, width: int, on_cpu: bool) -> int:
+    rows, cells = (_CPU_ROWS, _CPU_CELLS) if on_cpu else (_ACCELERATOR_ROWS, _ACCELERATOR_CELLS)
+    return min(_SMALL_ROWS if count <= _SMALL_ROWS else rows, max(cells // max(width, 1), 8))
+
+
+def _padded(rows: np.ndarray, size: int) -> np.ndarray:
+    if len(rows) == size:
+        return rows
+    block = np.zeros((size, *rows.shape[1:]), rows.dtype)
+    block[: len(rows)] = rows
+    return block

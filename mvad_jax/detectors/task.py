@@ -1,0 +1,65 @@
+"""What one call of `fit` was given. The members of a sweep share it, and so encode it once."""
+
+import dataclasses
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import numpy as np
+
+from mvad_jax.data.encoder import Encoder, Features, Source
+from mvad_jax.data.notices import listed, tell
+from mvad_jax.detectors.scoring import Context, to_cells
+
+_FEWEST_ROWS = 3
+
+
+@dataclasses.dataclass
+class Encoded:
+    """An encoder, and the features that it gives all rows of a task."""
+
+    encoder: Encoder
+    features: Features
+
+    def cells(self, rows: np.ndarray | None) -> Any:
+        """The `Cells` of some rows, or of all."""
+        return self._all_cells if rows is None else to_cells(take_rows(self.features, rows))
+
+    @functools.cached_property
+    def _all_cells(self) -> Any:
+        return to_cells(self.features)
+
+
+@dataclasses.dataclass
+class Task:
+    """Rows to fit, and what is known of each."""
+
+    source: Source
+    known: Context = dataclasses.field(default_factory=dict)
+    """Passed to the detector's `_train`."""
+    context: Context = dataclasses.field(default_factory=dict)
+    """Passed to the method when it scores these rows."""
+    details: dict[str, Any] = dataclasses.field(default_factory=dict)
+    """Kept in the fitted detector."""
+
+    def __post_init__(self) -> None:
+        if len(self.source) < _FEWEST_ROWS:
+            raise ValueError(f"fitting takes at least {_FEWEST_ROWS} rows, not {len(self.source)}")
+        self._encodings: dict[bytes | None, Encoded] = {}
+
+    def encoded(self, fit_encoder: Callable[[Any], Encoder], rows: np.ndarray | None) -> Encoded:
+        """All rows under an encoder that is fitted on some `rows`, or on all."""
+        key = None if rows is None else rows.tobytes()
+        if key not in self._encodings:
+            encoder = fit_encoder(take_rows(self.source, rows))
+            unasked = [f"{n} ({why})" for n, why in encoder.left_out.items() if why != "as asked"]
+            if unasked and not self._encodings:
+                tell(f"columns left out: {listed(unasked)}")
+            self._encodings[key] = Encoded(encoder, encoder.encode(self.source))
+        return self._encodings[key]
+
+
+def take_rows(tree: Any, rows: np.ndarray | None) -> Any:
+    """Some rows of every leaf, or all."""
+    return tree if rows is None else jax.tree.map(lambda leaf: leaf[rows], tree)

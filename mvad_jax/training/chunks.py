@@ -1,0 +1,125 @@
+"""Running many steps in each call of one compiled loop, without ever leaving the device idle."""
+
+import functools
+import time
+from collections.abc import Iterator
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.sharding import Mesh
+from jaxtyping import PyTree
+
+from mvad_jax.training.batches import BatchSource
+from mvad_jax.training.devices import replicated, shard_batches, state_shardings
+from mvad_jax.training.steps import Diagnostics, TrainState, TrainStep
+
+History = dict[str, np.ndarray]
+Progress = Iterator[tuple[TrainState, History]]
+"""States, each with the scalar diagnostics of the steps since the one before."""
+
+_HOST_BYTES, _DEVICE_BYTES = 4 * 2**20, 128 * 2**20
+_MOST_STEPS = 256
+# Short enough for the progress bar and for Ctrl-C, long enough to hide the cost of a call.
+_SECONDS = 0.25
+
+
+def paced_chunks(step: TrainStep, batches: BatchSource, state: TrainState, steps: int) -> Progress:
+    """For one CPU, where compiling is the larger cost: one program runs chunks of any length."""
+    capacity = _capacity(batches, _HOST_BYTES)
+
+    def fetched(state: TrainState, scalars: Diagnostics, count: int) -> tuple[TrainState, History]:
+        return state, {name: np.asarray(values)[:count] for name, values in scalars.items()}
+
+    running, allowance = None, 8
+    while steps:
+        began, count = time.perf_counter(), min(allowance, capacity, steps)
+        state, scalars = _some_steps(step, state, batches.take(count, capacity), count)
+        if running:
+            yield fetched(*running)
+            pace = running[2] / (time.perf_counter() - began)
+            allowance = int(np.clip(pace * _SECONDS, 1, 4 * count))
+        running, steps = (state, scalars, count), steps - count
+    if running:
+        yield fetched(*running)
+
+
+def queued_chunks(
+    step: TrainStep,
+    batches: BatchSource,
+    state: TrainState,
+    steps: int,
+    *,
+    steps_per_epoch: int,
+    mesh: Mesh | None,
+    whole_batches: bool,
+) -> Progress:
+    """For accelerators and meshes. The state is donated, and losses are read once an epoch.
+
+    Lengths are fixed when compiling, because a GPU asks the host about every turn of a loop whose
+    length it does not know, and because all processes must make the same calls.
+    """
+    capacity = _capacity(batches, _DEVICE_BYTES)
+    # A length that divides the run needs no second program for the remainder.
+    length = next((n for n in range(capacity, capacity // 4, -1) if steps % n == 0), capacity)
+    state = _copy(jax.device_put(state, mesh and state_shardings(mesh, state)))
+    unread: list[Diagnostics] = []
+    for done in range(0, steps, length):
+        count = min(length, steps - done)
+        stacked = batches.take(count, count)
+        if mesh:
+            stacked = shard_batches(mesh, step.batch_axes, stacked, whole_batches)
+        finished = _copy(state) if len(unread) * length >= steps_per_epoch else None
+        state, scalars = all_steps(step, mesh, state, stacked)
+        if finished:
+            yield finished, joined(jax.device_get(unread))
+            unread = []
+        unread.append(scalars)
+    if unread:
+        yield state, joined(jax.device_get(unread))
+
+
+def joined(chunks: list[History]) -> History:
+    """The diagnostics of consecutive chunks as those of one."""
+    return {name: np.concatenate([chunk[name] for chunk in chunks]) for name in chunks[0]}
+
+
+@functools.partial(jax.jit, static_argnums=(0, 1), donate_argnums=2)
+def all_steps(
+    step: TrainStep, mesh: Mesh | None, state: TrainState, batches: PyTree
+) -> tuple[TrainState, Diagnostics]:
+    """A step on each of the stacked `batches`. It uses up `state`."""
+    result = _loop(step, state, batches, len(jax.tree.leaves(batches)[0]))
+    if mesh is None:
+        return result
+    shardings = state_shardings(mesh, state), replicated(mesh)
+    return jax.lax.with_sharding_constraint(result, shardings)
+
+
+def _loop(
+    step: TrainStep, state: TrainState, batches: PyTree, count: int
+) -> tuple[TrainState, Diagnostics]:
+    """`lax.scan` over the first `count` batches, where the count may be traced."""
+
+    @jax.jit  # Traced once, for both the shapes and the loop.
+    def scalar_step(state: TrainState, index: jax.Array) -> tuple[TrainState, Diagnostics]:
+        state, diagnostics = step(state, jax.tree.map(lambda leaf: leaf[index], batches))
+        shape = diagnostics["loss"].shape
+        return state, {name: v for name, v in diagnostics.items() if jnp.shape(v) == shape}
+
+    def body(index: jax.Array, carry: tuple[TrainState, Diagnostics]) -> PyTree:
+        state, scalars = scalar_step(carry[0], jnp.int32(index))
+        return state, jax.tree.map(lambda log, value: log.at[index].set(value), carry[1], scalars)
+
+    capacity = len(jax.tree.leaves(batches)[0])
+    shapes = scalar_step.eval_shape(state, jnp.int32(0))[1]
+    logs = jax.tree.map(lambda spec: jnp.zeros((capacity, *spec.shape), spec.dtype), shapes)
+    return jax.lax.fori_loop(0, count, body, (state, logs))
+
+
+_some_steps = jax.jit(_loop, static_argnums=0)
+_copy = jax.jit(functools.partial(jax.tree.map, jnp.copy))
+
+
+def _capacity(batches: BatchSource, budget: int) -> int:
+    return int(np.clip(budget // batches.batch_bytes, 1, _MOST_STEPS))
