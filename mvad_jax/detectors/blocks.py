@@ -1,7 +1,6 @@
 """Row-wise compiled code on any number of rows, in blocks of a few fixed sizes."""
 
 import math
-import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -9,6 +8,8 @@ from typing import Any
 import jax
 import numpy as np
 from jaxtyping import PyTree
+
+from mvad_jax.training.devices import usable_cores
 
 _SMALL_ROWS = 128
 # A CPU wants a block that fits its cache, and an accelerator one that is worth a call.
@@ -38,7 +39,7 @@ def in_blocks(job: Callable[[PyTree], PyTree], rows: PyTree, devices: Sequence[A
     blocks = [start(0)]  # Before the others, so that it compiles once.
     if count > size:
         # A CPU runs calls from several threads side by side; a device copies one and runs another.
-        threads = min(os.cpu_count() or 1, _MOST_THREADS) if on_cpu else 2 * len(devices or [None])
+        threads = min(usable_cores(), _MOST_THREADS) if on_cpu else 2 * len(devices or [None])
         with ThreadPoolExecutor(threads) as pool:
             blocks += pool.map(finish, range(size, count, size))
     return jax.tree.map(lambda *parts: np.concatenate(parts)[:count], *blocks)

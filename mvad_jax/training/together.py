@@ -1,7 +1,6 @@
 """Training many runs at once. Those that differ only in their numbers share one `vmap`."""
 
 import collections
-import os
 import threading
 from collections.abc import Callable, Collection, Generator, Hashable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -14,6 +13,7 @@ from jax.sharding import Mesh
 from mvad_jax.training.batches import BatchSource, MemberBatches
 from mvad_jax.training.checkpoints import side_branch
 from mvad_jax.training.chunks import History
+from mvad_jax.training.devices import usable_cores
 from mvad_jax.training.driver import DivergenceError, Pause, train
 from mvad_jax.training.members import over_members, stack_members, take_member
 from mvad_jax.training.progress import progress_bar
@@ -39,6 +39,8 @@ Outcome = tuple[TrainState, History] | DivergenceError
 
 # More members than this in one call outgrow a core's cache, and each of them slows down.
 _MEMBERS_PER_CORE = 4
+# Callbacks need not be thread-safe, and jaxlib can deadlock on two batched LAPACK calls at once.
+_ONE_CALLBACK_AT_A_TIME = threading.RLock()
 
 
 def train_together(
@@ -53,7 +55,7 @@ def train_together(
     A mesh's "members" axis splits the runs. The other arguments are those of `train`.
     """
     threaded = len(runs) > 1 and not mesh and jax.default_backend() == "cpu"
-    cores = (os.cpu_count() or 1) if threaded else 1
+    cores = usable_cores() if threaded else 1
     alike = collections.defaultdict(list)
     for place, run in enumerate(runs):
         alike[_program(run)].append(place)
@@ -114,12 +116,21 @@ def _part_width(members: int, cores: int) -> int:
 
 
 def _train_alike(runs: list[Run], width: int, **options: Any) -> list[Outcome]:
+    runs = [run._replace(between=run.between and _exclusive(run.between)) for run in runs]
     try:
         if width > 1:
             return _train_stacked(runs, width, **options)
         return [train(**runs[0]._asdict(), **options)]
     except DivergenceError as error:
         return [error] * len(runs)
+
+
+def _exclusive(between: Callable[[Pause], Pause]) -> Callable[[Pause], Pause]:
+    def call(pause: Pause) -> Pause:
+        with _ONE_CALLBACK_AT_A_TIME:
+            return between(pause)
+
+    return call
 
 
 def _train_stacked(runs: list[Run], width: int, **options: Any) -> list[Outcome]:

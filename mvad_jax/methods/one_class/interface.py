@@ -48,8 +48,8 @@ def map_rows(function: Callable[[Array], Array], rows: Array, block: int = _BLOC
 
     The last block overlaps the one before it, so that only one shape is compiled.
     """
-    count, mapped = len(rows), jax.jit(jax.vmap(function))
-    if count <= block:
+    count, mapped = rows.shape[0], jax.jit(jax.vmap(function))
+    if jax.export.is_symbolic_dim(count) or count <= block:
         return mapped(rows)
 
     def fill(index: Array, results: Array) -> Array:
