@@ -13,11 +13,12 @@ from mvad_jax.detectors.settings import UNSET, number, setting
 from mvad_jax.detectors.task import Task
 from mvad_jax.detectors.variational import VariationalDetector
 from mvad_jax.methods.base import Cells
+from mvad_jax.methods.vae.contrast import fit_profiles
 from mvad_jax.methods.vae.model import VariationalAutoencoder
 from mvad_jax.training import Training
 
 _SHARE = number("a number from 0 to 1", lambda v: 0 <= v <= 1)
-_PROBE_ROWS = 512
+_PROBE_ROWS, _PROBE_ROWS_EACH = 2048, 8
 
 
 @dataclasses.dataclass(kw_only=True, eq=False, repr=False)
@@ -27,8 +28,8 @@ class ConditionalDetector(VariationalDetector):
     A row with no condition is scored under the known condition that explains it best.
 
     Args:
-        contrast: From 0 to 1, how far a row's loss is measured against its loss under the next
-            best conditions. Unset, it is 0 for tables; for images it follows how well the model
+        contrast: From 0 to 1, how far a row's loss is measured against its losses under the other
+            conditions. Unset, it is 0 for tables; for images it follows how well the model
             tells the training conditions apart.
     """
 
@@ -71,8 +72,8 @@ class ConditionalDetector(VariationalDetector):
         trained = yield from super()._train(rng, cells, **known)
         if not known:
             return trained
-        contrast = np.array(self._contrast(rng, trained, cells, known["condition"]), np.float32)
-        return dataclasses.replace(trained, params=trained.params | {"contrast": contrast})
+        contrast = self._contrast(rng, trained, cells, known["condition"])
+        return dataclasses.replace(trained, params=trained.params | contrast)
 
     def _context(self, rows: int, condition: Any = None, **given: Any) -> Context:
         context = super()._context(rows, **given)
@@ -88,16 +89,19 @@ class ConditionalDetector(VariationalDetector):
 
     def _contrast(
         self, rng: np.random.Generator, trained: Trained, cells: Cells, condition: np.ndarray
-    ) -> float:
-        """Conditions that the images do not reveal would only add noise to a contrast."""
-        if self.contrast is not None:
-            return self.contrast
-        if cells.values.ndim == 2 or not condition.any():
-            return 0.0
-        rows = rng.permutation(len(condition))[:_PROBE_ROWS]
-        probe = Cells(cells.values[rows], cells.observed[rows])
-        guesses = run_method(
-            VariationalAutoencoder.likeliest, trained.method, trained.params, probe
-        )
+    ) -> dict[str, Any]:
+        """The parameters of a contrasted score, or none for the plain loss."""
+        unset = self.contrast is None
+        if self.contrast == 0 or not condition.any() or (unset and cells.values.ndim == 2):
+            return {}
+        counts = np.bincount(condition)
+        each = max(_PROBE_ROWS // len(counts), _PROBE_ROWS_EACH)
+        by_condition = np.split(np.argsort(condition, kind="stable"), counts.cumsum()[:-1])
+        rows = np.concatenate([rng.permutation(group)[:each] for group in by_condition])
+        probe, condition = Cells(cells.values[rows], cells.observed[rows]), condition[rows]
+        terms = run_method(VariationalAutoencoder.terms, trained.method, trained.params, probe)
+        # Conditions that the images do not reveal would only add noise to a contrast.
         chance = np.bincount(condition).max() / len(condition)
-        return max(0.0, (np.mean(guesses == condition[rows]) - chance) / (1 - chance)) ** 2
+        lead = (np.mean(terms.sum(2).argmin(1) == condition) - chance) / (1 - chance)
+        contrast = np.array(max(0.0, lead) ** 2 if unset else self.contrast, np.float32)
+        return {"contrast": contrast, "profiles": fit_profiles(terms, condition)}

@@ -12,6 +12,7 @@ from jaxtyping import Array, Float, Int, PyTree
 from mvad_jax.losses import gaussian_kl
 from mvad_jax.methods import reconstruction
 from mvad_jax.methods.base import Attribution, Cells
+from mvad_jax.methods.vae.contrast import contrasted
 from mvad_jax.networks import initialize
 from mvad_jax.networks.variational import VariationalNetwork
 from mvad_jax.storable import storable
@@ -20,9 +21,6 @@ UNKNOWN = -1
 """The condition of a row whose condition is not known."""
 
 _CACHED_IMAGES = 32  # Convolutions are twice as fast while their activations fit in the cache.
-_RIVALS = 3
-_RATIO_POWER = 10
-_RATIO_BOUNDS = (0.01, 100.0)  # So that the power stays within float32.
 
 
 @storable
@@ -30,7 +28,7 @@ _RATIO_BOUNDS = (0.01, 100.0)  # So that the power stays within float32.
 class VariationalAutoencoder:
     """Parameters are the trained "model", and the fixed "offset", "noise_scale" and "contrast".
 
-    A model without conditions is one with a single condition.
+    A contrast above 0 also needs "profiles". A model without conditions has a single condition.
     """
 
     shape: tuple[int, ...]
@@ -87,49 +85,45 @@ class VariationalAutoencoder:
             return reconstruction.cross_entropy(output, cells)
         return self._scaled_error(params, output, cells)
 
-    def losses(self, params: PyTree, cells: Cells) -> Float[Array, "n conditions"]:
-        """How badly each condition explains each row, decoding the posterior's mean."""
+    def terms(self, params: PyTree, cells: Cells) -> Float[Array, "n conditions 2"]:
+        """Each row's error and KL under each condition, decoding the posterior's mean."""
         rows = cells.values.shape[0]  # Symbolic in an export.
         if not (self.channels and isinstance(rows, int) and rows > _CACHED_IMAGES):
-            return self._losses(params, cells)
+            return self._terms(params, cells)
 
         def in_groups(leaf: Array) -> Array:
             padding = [(0, -rows % _CACHED_IMAGES)] + [(0, 0)] * len(self.shape)
             return jnp.pad(leaf, padding).reshape(-1, _CACHED_IMAGES, *self.shape)
 
         groups = jax.tree.map(in_groups, cells)
-        losses = jax.lax.map(functools.partial(self._losses, params), groups)
-        return losses.reshape(-1, self.conditions)[:rows]
+        terms = jax.lax.map(functools.partial(self._terms, params), groups)
+        return terms.reshape(-1, self.conditions, 2)[:rows]
 
-    def _losses(self, params: PyTree, cells: Cells) -> Float[Array, "n conditions"]:
+    def _terms(self, params: PyTree, cells: Cells) -> Float[Array, "n conditions 2"]:
         embedded = self.embed(params, cells.values)
         error = self.reconstruction_loss if self.scoring == "elbo" else self._scaled_error
 
-        def under(index: Array) -> Float[Array, " n"]:
+        def under(index: Array) -> Float[Array, "n 2"]:
             condition = jnp.broadcast_to(index, embedded.shape[:1])
             mean, log_variance = self.posterior(params, embedded, condition)
             output = self.output(params, mean, condition)
-            return error(params, output, cells) + jax.vmap(gaussian_kl)(mean, log_variance).sum(1)
+            kl = jax.vmap(gaussian_kl)(mean, log_variance).sum(1)
+            return jnp.stack([error(params, output, cells), kl], 1)
 
-        return jax.lax.map(under, jnp.arange(self.conditions)).T
+        return jax.lax.map(under, jnp.arange(self.conditions)).swapaxes(0, 1)
 
     def score(
         self, params: PyTree, cells: Cells, condition: Int[Array, " n"] | None = None
     ) -> Float[Array, " n"]:
-        """The loss under a row's condition, or its best one, contrasted with the next best.
-
-        An intricate row has a high loss under every condition. What marks an ordinary one is that
-        a single condition explains it much better than the others do.
-        """
-        losses = self.losses(params, cells) + 1e-6
+        """The loss under a row's condition, or its best one, contrasted with the others."""
+        terms = self.terms(params, cells)
+        losses = terms.sum(2) + 1e-6
         if self.conditions == 1:
             return losses[:, 0]
-        chosen = self._one_hot(_resolved(losses, condition)) > 0
-        own = jnp.where(chosen, losses, 0).sum(1)
-        rivals = min(_RIVALS, self.conditions - 1)
-        next_best = -jax.lax.top_k(jnp.where(chosen, -jnp.inf, -losses), rivals)[0].mean(1)
-        ratio = jnp.clip(own / next_best, *_RATIO_BOUNDS)
-        return own * ratio ** (_RATIO_POWER * params["contrast"])
+        chosen = self._one_hot(_resolved(losses, condition))
+        if "profiles" in params:
+            return contrasted(params["profiles"], params["contrast"], terms, chosen)
+        return jnp.where(chosen > 0, losses, 0).sum(1)
 
     def likeliest(
         self, params: PyTree, cells: Cells, condition: Int[Array, " n"] | None = None
@@ -137,7 +131,7 @@ class VariationalAutoencoder:
         """Each row's condition where it is known, and otherwise the one with the lowest loss."""
         if self.conditions == 1:
             return jnp.zeros(cells.values.shape[:1], int)
-        return _resolved(self.losses(params, cells), condition)
+        return _resolved(self.terms(params, cells).sum(2), condition)
 
     def codes(
         self, params: PyTree, cells: Cells, condition: Int[Array, " n"] | None = None

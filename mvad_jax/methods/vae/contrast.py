@@ -1,0 +1,44 @@
+"""Judging a row by how every condition explains it, and not by its best condition alone.
+
+An intricate row has a high loss under every condition. What marks an ordinary one is that a single
+condition explains it much better than the next does, and that the others fail on it in their usual
+way. The second sign catches a new class that resembles only one known class.
+"""
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, PyTree, Scalar
+
+_POWER, _RATIO_POWER = 2, 3
+_FACTOR_BOUNDS = (1e-8, 1e8)  # So that the power stays within float32.
+_DISTANCE_FLOOR = 0.01  # The only row of its condition sits exactly on the centre.
+_VARIANCE_FLOOR = 1e-6
+
+
+def fit_profiles(terms: np.ndarray, condition: np.ndarray) -> PyTree:
+    """Each condition's mean profile, and one whitening for all. Every condition needs a row."""
+    profiles = np.log1p(terms.reshape(len(terms), -1), dtype=float)
+    rows, width = profiles.shape
+    centres = np.stack([profiles[condition == c].mean(0) for c in range(terms.shape[1])])
+    deviations = profiles - centres[condition]
+    covariance = deviations.T @ deviations / rows
+    ridge = np.trace(covariance) / rows + _VARIANCE_FLOOR
+    whitening = np.linalg.inv(np.linalg.cholesky(covariance + ridge * np.eye(width))).T
+    return {"centres": centres.astype(np.float32), "whitening": whitening.astype(np.float32)}
+
+
+def contrasted(
+    profiles: PyTree,
+    contrast: Scalar,
+    terms: Float[Array, "n conditions 2"],
+    chosen: Float[Array, "n conditions"],
+) -> Float[Array, " n"]:
+    """The loss under the one-hot `chosen` condition, times a power of each sign."""
+    losses = terms.sum(2) + 1e-6
+    own = jnp.where(chosen > 0, losses, 0).sum(1)
+    ratio = own / jnp.where(chosen > 0, jnp.inf, losses).min(1)
+    centres = profiles["centres"]
+    deviations = jnp.log1p(terms).reshape(-1, centres.shape[1]) - chosen @ centres
+    distance = jnp.square(deviations @ profiles["whitening"]).mean(1) + _DISTANCE_FLOOR
+    factor = jnp.clip(distance * ratio**_RATIO_POWER, *_FACTOR_BOUNDS)
+    return own * factor ** (_POWER * contrast)
