@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from mvad_jax.detectors.base import load as load
     from mvad_jax.detectors.cgae import CGAE as CGAE
     from mvad_jax.detectors.derm import DERM as DERM
+    from mvad_jax.detectors.gradients import gradient_analysis as gradient_analysis
     from mvad_jax.detectors.multivae import MultiVAE as MultiVAE
     from mvad_jax.detectors.one_class import GDE as GDE
     from mvad_jax.detectors.one_class import GMM as GMM
@@ -71,6 +72,7 @@ _MODULES = DETECTOR_MODULES | {
     "Detector": "detectors.base",
     "DivergenceError": "training",
     "NotFittedError": "detectors.base",
+    "gradient_analysis": "detectors.gradients",
     "load": "detectors.base",
     "sweep": "detectors.sweep",
     "write_report": "report.page",
