@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
-from matplotlib.axes import Axes
 from sklearn.metrics import roc_auc_score
 
 import mvad_jax as mv
 from experiments.study import Study
 from experiments.tables import Labelled, thinned
+
+PERCENT_LABEL = "anomalies among the training rows (%)"
 
 
 class Split(NamedTuple):
@@ -29,19 +29,18 @@ def halves(truth: np.ndarray, share: float) -> Split:
 
 def embeddings(study: Study, pattern: str) -> Iterator[Labelled]:
     """ADBench's ResNet-18 features of the image sets whose names match."""
-    for path in sorted((study.data / "embeddings").glob(f"resnet18_{pattern}.npz")):
+    for path in study.files(f"embeddings/resnet18_{pattern}.npz"):
         with np.load(path) as file:
             yield thinned(path.stem.removeprefix("resnet18_"), file["X"], file["y"])
 
 
-def sweep(
+def by_share(
     seeds: range,
     data: Labelled,
     detectors: Mapping[str, Callable[..., mv.Detector]],
     shares: Sequence[float],
-) -> pd.DataFrame:
-    """Mean AUROC and F1 by detector and share. Anomalies replace normal rows: the size is fixed."""
-    records = []
+) -> Iterator[dict[str, Any]]:
+    """AUROC and F1 of each fit. Anomalies replace normal rows, so the size is fixed."""
     for seed in seeds:
         rng = np.random.default_rng(seed)
         (normal, later), (pool, unseen) = (
@@ -54,18 +53,8 @@ def sweep(
             for name, build in detectors.items():
                 detector = build(random_state=seed).fit(_rows(data.x, train))
                 scores = detector.decision_function(_rows(data.x, test))
-                measures = _measures(data.truth[test], scores)
-                records.append({"share": share, "detector": name, **measures})
-    return (
-        pd.DataFrame(records).groupby(["share", "detector"], sort=False).mean().unstack(sort=False)
-    )
-
-
-def draw_sweep(axes: Axes, results: pd.DataFrame, measure: str, title: str) -> None:
-    for name, values in results[measure].items():
-        axes.plot(100 * values.index, values, "o-" if "SRR" in name else "o--", label=name)
-    axes.set(title=title, xlabel="anomalies among the training rows (%)", ylabel=measure)
-    axes.legend(fontsize="small", loc="upper center", bbox_to_anchor=(0.5, -0.18), ncols=2)
+                run = {"set": data.name, "percent": 100 * share, "detector": name, "seed": seed}
+                yield run | _measures(data.truth[test], scores)
 
 
 def _measures(truth: np.ndarray, scores: np.ndarray) -> dict[str, float]:

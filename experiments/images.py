@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from matplotlib.axes import Axes
 from sklearn.datasets import load_digits
 
 from experiments.study import Study
@@ -38,7 +37,7 @@ def image_sets(study: Study, *names: str) -> Iterator[ImageSet]:
         yield ImageSet("digits", (15 * digits.images[:600]).astype(np.uint8), digits.target[:600])
         return
     for name in names:
-        yield labelled_images(name, str(study.data / "images" / f"{name}_test.npz"))
+        yield labelled_images(name, str(study.file(f"images/{name}_test.npz")))
 
 
 def leave_out(images: ImageSet, unseen: object) -> LeftOut:
@@ -49,12 +48,6 @@ def leave_out(images: ImageSet, unseen: object) -> LeftOut:
 
 def flat(images: np.ndarray) -> np.ndarray:
     return images.reshape(len(images), -1) / np.float32(255)
-
-
-def show(axes: Axes, grid: np.ndarray, title: str = "", colours: str = "gray") -> None:
-    """Draw a `(rows, columns, height, width, channels)` grid of images that run from 0 to 1."""
-    axes.imshow(np.hstack(list(np.hstack(list(grid)))).clip(0, 1), colours, vmin=0, vmax=1)
-    axes.set(title=title, xticks=[], yticks=[])
 
 
 def labelled_images(name: str, source: str) -> ImageSet:

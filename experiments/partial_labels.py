@@ -1,17 +1,20 @@
 """Tasks with few and biased labels, and SPADE beside what a user would try first."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
 from sklearn.datasets import load_wine
 from sklearn.ensemble import IsolationForest, RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
+from sklearn.preprocessing import scale
 
 import mvad_jax as mv
 from experiments.study import Study
+
+SCENARIOS = ("new types", "easy rows", "positive only", "negative only")
 
 
 class Task(NamedTuple):
@@ -38,40 +41,65 @@ def small_task() -> Task:
     return Task.split(x[rows], np.array([1, 0, 2])[grower[rows]], np.arange(rows.sum()) % 3 > 0)
 
 
-def aurocs(
-    task: Task,
-    labels: np.ndarray,
-    seed: int,
-    variants: Mapping[str, Mapping[str, Any]] | None = None,
-) -> dict[str, float]:
-    """The random forest takes unlabelled rows as normal only if no normal row is labelled."""
-    scores = {
-        name: mv.SPADE(random_state=seed, **settings)
-        .fit(task.train, labels)
-        .decision_function(task.test)
-        for name, settings in {"SPADE": {}, **(variants or {})}.items()
+def labelled_tables(study: Study, seed: int) -> dict[str, Task]:
+    """Thyroid and covertype or, in a quick run, wine."""
+    if study.quick:
+        return {"wine": small_task()}
+
+    def read(name: str) -> tuple[np.ndarray, np.ndarray]:
+        table = pd.read_csv(study.file(f"labelled/{name}.csv.gz"))
+        classes = table.pop("class").to_numpy()
+        return table.to_numpy(float), classes
+
+    (train, known), (test, hidden) = read("thyroid_train"), read("thyroid_test")
+    x, cover = read("covertype")
+    rng = np.random.default_rng(seed)
+    # The sample is balanced by class; in the forest, types 3 to 7 cover about 15%.
+    rows = (cover <= 2) | (rng.random(len(x)) < 0.07)
+    kinds = np.digitize(cover[rows], [3, 6])
+    return {
+        "thyroid": Task(train, known % 3, test, hidden % 3),
+        "covertype": Task.split(x[rows], kinds, rng.random(len(kinds)) < 0.5),
     }
+
+
+def scenario_labels(task: Task, scenario: str, seed: int) -> np.ndarray:
+    """The training labels under one of `SCENARIOS`."""
+    rng, kinds = np.random.default_rng(seed), task.train_kinds
+    normal, known = (rng.permutation(np.flatnonzero(kinds == kind)) for kind in (0, 1))
+    divisors = {"new types": (20, 20), "positive only": (np.inf, 2), "negative only": (20, np.inf)}
+    if scenario == "easy rows":
+        x = scale(task.train)
+        order = LogisticRegression(max_iter=1000).fit(x, kinds > 0).decision_function(x).argsort()
+        normal, known = order[kinds[order] == 0], order[kinds[order] > 0][::-1]
+    pairs = zip((normal, known), divisors.get(scenario, (10, 10)), strict=True)
+    return task.showing(np.concatenate([rows[: int(len(rows) / n)] for rows, n in pairs]))
+
+
+def spade_scores(task: Task, labels: np.ndarray, seed: int, **settings: Any) -> np.ndarray:
+    detector = mv.SPADE(random_state=seed, **settings).fit(task.train, labels)
+    return detector.decision_function(task.test)
+
+
+def forest_scores(task: Task, labels: np.ndarray) -> dict[str, np.ndarray]:
+    """The random forest takes unlabelled rows as normal only if no normal row is labelled."""
+    scores = {}
     if (labels == 1).any():
         rows = (labels >= 0) | (labels != 0).all()
-        forest = RandomForestClassifier(300, random_state=0).fit(
-            task.train[rows], labels[rows] == 1
-        )
+        forest = RandomForestClassifier(300, random_state=0)
+        forest.fit(task.train[rows], labels[rows] == 1)
         scores["random forest"] = forest.predict_proba(task.test)[:, 1]
-    scores["isolation forest"] = (
-        -IsolationForest(random_state=0).fit(task.train).score_samples(task.test)
-    )
-    return {name: roc_auc_score(task.test_kinds > 0, score) for name, score in scores.items()}
+    isolation = IsolationForest(random_state=0).fit(task.train)
+    return scores | {"isolation forest": -isolation.score_samples(task.test)}
 
 
-def report(study: Study, results: pd.DataFrame) -> None:
-    """Save a table of AUROCs, with a line of dots for each of its rows."""
-    study.table("auroc", results)
-    names = [", ".join(map(str, np.atleast_1d(name))) for name in results.index]
-    figure = Figure(figsize=(7.5, 1.4 + 0.3 * len(names)), layout="constrained")
-    axes = figure.subplots()
-    for (detector, values), marker in zip(results.items(), "osD^v", strict=False):
-        axes.plot(values.to_numpy(), names, marker, label=detector)
-    axes.set(xlabel="AUROC", ylim=(len(names) - 0.5, -0.5))
-    axes.grid(axis="y", color="0.9")
-    figure.legend(loc="outside upper center", ncols=4, fontsize="small")
-    study.figure("auroc", figure)
+def records(task: Task, scores: Mapping[str, np.ndarray], **run: Any) -> Iterator[dict[str, Any]]:
+    """Each detector's AUROC on all anomalies, and on the known and the new kinds alone."""
+    chosen = {"AUROC": (1, 2), "known kinds": (1,), "new kinds": (2,)}
+    for detector, score in scores.items():
+        record = run | {"detector": detector}
+        for measure, kinds in chosen.items():
+            rows = np.isin(task.test_kinds, (0, *kinds))
+            if task.test_kinds[rows].any():
+                record[measure] = roc_auc_score(task.test_kinds[rows] > 0, score[rows])
+        yield record

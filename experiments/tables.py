@@ -28,21 +28,22 @@ def thinned(name: str, x: np.ndarray, truth: np.ndarray) -> Labelled:
     return Labelled(name, x[order].astype(float), truth[order])
 
 
-def adbench(study: Study) -> Iterator[Labelled]:
-    """ADBench's classical sets or, in a quick run, one set that scikit-learn ships."""
+def adbench(study: Study, *names: str) -> Iterator[Labelled]:
+    """ADBench's classical sets, or those named. A quick run has one that scikit-learn ships."""
     if study.quick:
         x, benign = load_breast_cancer(return_X_y=True)
         rows = (benign == 1) | (np.arange(len(x)) % 10 == 0)
         yield thinned("breast_cancer", x[rows], 1 - benign[rows])
         return
-    for path in sorted((study.data / "adbench").glob("*.npz")):
-        with np.load(path) as file:
-            yield thinned(path.stem, file["X"], file["y"])
+    for name in names or "*":
+        for path in study.files(f"adbench/*_{name}.npz"):
+            with np.load(path) as file:
+                yield thinned(path.stem.split("_", 1)[1], file["X"], file["y"])
 
 
 def oddbench(study: Study) -> Iterator[Labelled]:
     """OddBench's sets, each with its two splits joined. A quick run has none."""
-    for path in [] if study.quick else sorted((study.data / "oddbench").glob("*.npz")):
+    for path in [] if study.quick else study.files("oddbench/*.npz"):
         with np.load(path) as file:
             truth = np.r_[np.zeros(len(file["train"])), file["test_labels"]]
             yield thinned(path.stem, np.vstack([file["train"], file["test"]]), truth)

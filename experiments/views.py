@@ -43,6 +43,9 @@ class Task(NamedTuple):
     def scores(self, method: str, **settings: Any) -> np.ndarray:
         return self.fit(method, **settings).decision_function(self.rows(self.test))
 
+    def measure(self, method: str, **settings: Any) -> dict[str, float]:
+        return self.aurocs(self.scores(method, **settings))
+
     def knn_scores(self) -> np.ndarray:
         """Distance to the fifth neighbour in the joined views, not counting the row itself."""
         joined = np.hstack(self.views)
@@ -67,12 +70,12 @@ def load(study: Study, name: str) -> ViewSet:
         x, classes = load_wine(return_X_y=True)
         views = mv.split_views(x, 3)
     elif name in UCI_TABLES:
-        table = pd.read_csv(study.data / "uci" / f"{name}.csv")
+        table = pd.read_csv(study.file(f"uci/{name}.csv"))
         classes = table.pop("class").to_numpy()
         # Vowel's first column is the speaker, not a measurement.
         views = mv.split_views(table.drop(columns=["V1"] if name == "vowel" else []), 2)
     else:
-        with np.load(study.data / "multiview" / f"{name}.npz") as file:
+        with np.load(study.file(f"multiview/{name}.npz")) as file:
             views, classes = [file[key] for key in sorted(file) if key != "y"], file["y"].ravel()
     return ViewSet([minmax_scale(np.asarray(view, float)) for view in views], classes)
 

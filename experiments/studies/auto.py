@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
 from sklearn.ensemble import IsolationForest
 from sklearn.metrics import average_precision_score, f1_score, roc_auc_score
 from sklearn.neighbors import NearestNeighbors
@@ -12,9 +11,11 @@ from sklearn.preprocessing import StandardScaler
 
 import mvad_jax as mv
 from experiments.contamination import halves
+from experiments.figures import panels, versus
 from experiments.study import Study
 from experiments.tables import Labelled, adbench, oddbench
 
+SEEDS = 3
 OURS = "AutoDetector"
 TASK = ["suite", "training"]
 Peer = Callable[[np.ndarray, np.ndarray, int], np.ndarray]
@@ -84,7 +85,7 @@ def lead(differences: pd.Series) -> pd.Series:
 
 
 def run(study: Study) -> None:
-    results = pd.DataFrame(
+    results = study.runs(
         {"suite": suite, "training": training, "set": table.name, **found}
         for suite, tables in (("ADBench", adbench), ("OddBench", oddbench))
         for table in tables(study)
@@ -101,10 +102,8 @@ def run(study: Study) -> None:
     study.table("auroc_lead", leads.groupby([*TASK, "method"]).apply(lead).unstack())
 
     tasks = aurocs.groupby(TASK)
-    figure = Figure(figsize=(3.6 * len(tasks), 3.8), layout="constrained")
-    for axes, (task, sets) in zip(figure.subplots(1, len(tasks)), tasks, strict=True):
-        rival = sets.drop(columns=OURS).mean().idxmax()
-        axes.axline((0.5, 0.5), slope=1, color="0.8", zorder=0)
-        axes.scatter(sets[rival], sets[OURS], s=16)
-        axes.set(title=", ".join(task), xlabel=f"AUROC of {rival}", ylabel=f"AUROC of {OURS}")
+    figure, axes = panels(len(tasks), size=(3.6, 3.8))
+    for panel, (task, sets) in zip(axes, tasks, strict=True):
+        versus(panel, sets, sets.drop(columns=OURS).mean().idxmax(), OURS)
+        panel.set(title=", ".join(task))
     study.figure("auroc_by_set", figure)

@@ -2,12 +2,13 @@
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
 
 import mvad_jax as mv
+from experiments.figures import panels
 from experiments.study import Study
 from experiments.tables import adbench
 
+SEEDS = 3
 MOST_COLUMNS = 64
 CORRUPTED_SHARE = 0.02
 NOISE = {
@@ -54,7 +55,7 @@ def run(study: Study) -> None:
     totals["share right"] = totals["right"] / totals["flagged"]
     study.table("reasons", totals)
 
-    shapes = [(300, 8)] if study.quick else [(300, 8), (3000, 8), (3000, 32), (20_000, 8)]
+    shapes = [(300, 30)] if study.quick else [(300, 8), (3000, 8), (3000, 32), (20_000, 8)]
     flagged = pd.DataFrame(
         {"noise": name, "share": mv.AutoDetector().fit(draw(rng, shape)).labels_.mean()}
         for name, draw in NOISE.items()
@@ -65,8 +66,7 @@ def run(study: Study) -> None:
         "noise", flagged.agg(tables="size", nothing_found=lambda s: (s == 0).sum(), flagged="mean")
     )
 
-    figure = Figure(figsize=(6, 4), layout="constrained")
-    axes = figure.subplots()
+    figure, (axes,) = panels(size=(6, 4))
     for kind, sets in counts[counts["flagged"] > 0].groupby("kind"):
         axes.scatter(sets["flagged"], sets["right"] / sets["flagged"], s=18, label=kind)
     axes.set(xlabel="Corrupted rows flagged in a set", ylabel="Share with the right first reason")

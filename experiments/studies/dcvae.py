@@ -1,63 +1,43 @@
 """dCVAE against nearest neighbours, with each class left out in turn and no test labels."""
 
+from collections.abc import Iterator
+
 import numpy as np
-import pandas as pd
-from matplotlib.figure import Figure
 from sklearn.metrics import roc_auc_score
 from sklearn.neighbors import NearestNeighbors
 
 import mvad_jax as mv
-from experiments.images import LeftOut, flat, image_sets, leave_out, show
-from experiments.study import Study
+from experiments.figures import dots, legend, panels
+from experiments.images import flat, image_sets, leave_out
+from experiments.study import Study, summarise
 
-_SHOWN = 6
-_MANIFOLD = np.linspace(-2, 2, 9)
+SEEDS = 1
 
 
 def run(study: Study) -> None:
-    records = []
-    for images in image_sets(study, "mnist", "kmnist"):
+    runs = study.runs(_runs(study))
+    by_class = summarise(runs, ["set", "left out"], columns="detector")
+    study.table("auroc_by_class", by_class)
+    study.table("mean_auroc", summarise(runs, "set", columns="detector"))
+
+    sets = runs["set"].unique()
+    figure, axes = panels(len(sets), size=(3.8, 4.4), sharex=True)
+    for panel, name in zip(axes, sets, strict=True):
+        dots(panel, by_class.part(name), title=name, xlabel="AUROC", ylabel="class left out")
+    legend(figure)
+    study.figure("auroc_by_class", figure)
+
+
+def _runs(study: Study) -> Iterator[dict]:
+    for images in image_sets(study, "mnist", "fashion_mnist", "kmnist"):
         for unseen in np.unique(images.classes)[: 1 if study.quick else None]:
             task = leave_out(images, unseen)
-            detector = mv.DCVAE(contamination=0).fit(task.train, condition=task.train_classes)
             neighbours = NearestNeighbors(n_neighbors=5).fit(flat(task.train))
-            scores = {
-                "dCVAE": detector.decision_function(task.test),
-                "kNN": neighbours.kneighbors(flat(task.test))[0][:, -1],
-            }
-            if not records:
-                study.figure("model", _portrait(detector, task, scores["dCVAE"]))
-            aurocs = {name: roc_auc_score(task.truth, score) for name, score in scores.items()}
-            records.append({"set": images.name, "left out": unseen, **aurocs})
-    results = pd.DataFrame(records).set_index(["set", "left out"])
-    study.table("auroc_by_class", results)
-    study.table("mean_auroc", results.groupby("set", sort=False).mean())
-
-
-def _portrait(detector: mv.DCVAE, task: LeftOut, scores: np.ndarray) -> Figure:
-    """Reconstructions with their scores, the latent codes, and a decoded manifold."""
-    figure = Figure(figsize=(11, 8.5), layout="constrained")
-    axes = figure.subplot_mosaic("aa;bc", height_ratios=(3, 5))
-
-    rows = np.r_[np.flatnonzero(~task.truth)[:_SHOWN], np.flatnonzero(task.truth)[:_SHOWN]]
-    seen, restored = detector.encode(task.test[rows]), detector.reconstruct(task.test[rows])
-    title = "Images of known classes (left) and of the class left out (right), with their scores"
-    show(axes["a"], np.stack([seen, restored, np.abs(seen - restored)]), title)
-    height, width = seen.shape[1:3]
-    axes["a"].set_xticks((np.arange(len(rows)) + 0.5) * width, [f"{s:.3g}" for s in scores[rows]])
-    axes["a"].set_yticks((np.arange(3) + 0.5) * height, ["image", "restored", "residual"])
-
-    codes = detector.latent_codes(task.test)
-    busiest = np.argsort(-codes.var(0))[:2]
-    for odd, label, colour in ((False, "known classes", "0.6"), (True, "left out", "C3")):
-        axes["b"].scatter(*codes[task.truth == odd][:, busiest].T, s=5, color=colour, label=label)
-    axes["b"].set(title="The two busiest dimensions of the code", xlabel="first", ylabel="second")
-    axes["b"].legend()
-
-    grid = np.zeros((len(_MANIFOLD) ** 2, codes.shape[1]))
-    grid[:, busiest] = np.stack(np.meshgrid(_MANIFOLD, -_MANIFOLD), -1).reshape(-1, 2)
-    condition = detector.conditions_[1]
-    decoded = detector.decode(grid, condition=condition)
-    title = f"Those dimensions from -2 to 2, decoded as class {condition}"
-    show(axes["c"], decoded.reshape(len(_MANIFOLD), -1, *seen.shape[1:]), title)
-    return figure
+            distances = neighbours.kneighbors(flat(task.test))[0][:, -1]
+            for seed in study.seeds:
+                detector = mv.DCVAE(contamination=0, random_state=seed)
+                detector.fit(task.train, condition=task.train_classes)
+                scores = {"dCVAE": detector.decision_function(task.test), "kNN": distances}
+                for name, score in scores.items():
+                    run = {"set": images.name, "left out": unseen, "detector": name, "seed": seed}
+                    yield run | {"AUROC": roc_auc_score(task.truth, score)}

@@ -1,42 +1,59 @@
-"""DERM against its ablations and an isolation forest, each fitted on contaminated rows."""
+"""What DERM and collaboration are each worth, in both forms, fitted on contaminated rows."""
 
-import pandas as pd
-from matplotlib.figure import Figure
+from collections.abc import Iterator
+
+import numpy as np
 from sklearn.ensemble import IsolationForest
 from sklearn.metrics import roc_auc_score
 
 import mvad_jax as mv
-from experiments.study import Study
+from experiments.derm_forms import FORMS
+from experiments.figures import dots, legend, panels, versus
+from experiments.study import Study, summarise
 from experiments.tables import adbench
 
-VARIANTS = {
-    "DERM": {},
-    "TERM": {"aggregation": "term"},
-    "ERM": {"aggregation": "erm"},
-    "one member": {"members": 1},
-    "published form": {"dropout": 0, "jitter": 0, "loss_floor": 0},
-}
+SEEDS = 3
 
 
 def run(study: Study) -> None:
-    records = []
-    for name, x, truth in adbench(study):
-        for seed in study.seeds:
-            scores = {
-                variant: mv.DERM(random_state=seed, **settings).fit(x).decision_scores_
-                for variant, settings in VARIANTS.items()
-            }
-            scores["IsolationForest"] = -IsolationForest(random_state=seed).fit(x).score_samples(x)
-            aurocs = {variant: roc_auc_score(truth, score) for variant, score in scores.items()}
-            records.append({"set": name, "seed": seed, **aurocs})
-    results = pd.DataFrame(records).set_index(["set", "seed"])
-    by_set = results.groupby("set").mean()
+    runs = study.runs(_runs(study))
+    means = summarise(runs, "detector", columns="form")
+    by_set = summarise(runs, ["form", "set"], columns="detector")
     study.table("auroc_by_set", by_set)
-    study.table("mean_auroc", results.groupby("seed").mean().agg(["mean", "std"]).T)
+    study.table("mean_auroc", means)
 
-    figure = Figure(figsize=(9, 4.2), layout="constrained")
-    for axes, rival in zip(figure.subplots(1, 2), ("ERM", "IsolationForest"), strict=True):
-        axes.axline((0.5, 0.5), slope=1, color="0.8", zorder=0)
-        axes.scatter(by_set[rival], by_set["DERM"], s=18)
-        axes.set(xlabel=f"AUROC of {rival}", ylabel="AUROC of DERM", aspect="equal")
-    study.figure("auroc_by_set", figure)
+    figure, (first, *others) = panels(3, size=(4.4, 4.2))
+    dots(first, means, xlabel="mean AUROC")
+    for axes, rival in zip(others, ("ERM", "IsolationForest"), strict=True):
+        for form in FORMS:
+            versus(axes, by_set.part(form).mean, rival, "DERM", form)
+    legend(figure, title="form")
+    study.figure("auroc", figure)
+
+
+def _runs(study: Study) -> Iterator[dict]:
+    for name, x, truth in adbench(study):
+        forests = [-IsolationForest(random_state=s).fit(x).score_samples(x) for s in study.seeds]
+        for form, settings in FORMS.items():
+            scores = _variants(study, x, settings) | {"IsolationForest": forests}
+            for detector, by_seed in scores.items():
+                for seed in study.seeds:
+                    run = {"set": name, "form": form, "detector": detector, "seed": seed}
+                    yield run | {"AUROC": roc_auc_score(truth, by_seed[seed])}
+
+
+def _variants(study: Study, x: np.ndarray, form: dict) -> dict[str, np.ndarray]:
+    """Each variant's scores, as `(seeds, rows)`."""
+
+    def scores(seeds: range, **settings: object) -> np.ndarray:
+        detectors = (mv.DERM(random_state=seed, **form, **settings) for seed in seeds)
+        return np.stack([detector.fit(x).decision_scores_ for detector in detectors])
+
+    alone = scores(range(len(study.seeds) + 1), members=1)
+    return {
+        "DERM": scores(study.seeds),
+        "DERM, two trained apart": (alone[:-1] + alone[1:]) / 2,
+        "DERM, one member": alone,
+        "TERM": scores(study.seeds, aggregation="term"),
+        "ERM": scores(study.seeds, aggregation="erm"),
+    }

@@ -1,15 +1,17 @@
 """L1-RDA's features against a plain autoencoder's and robust PCA's, under growing corruption."""
 
+from collections.abc import Iterator
+
 import numpy as np
-import pandas as pd
-from matplotlib.figure import Figure
 from sklearn.decomposition import PCA
 from sklearn.ensemble import RandomForestClassifier
 
 import mvad_jax as mv
-from experiments.images import flat, image_sets, show
-from experiments.study import Study
+from experiments.figures import curves, mosaic, panels
+from experiments.images import flat, image_sets
+from experiments.study import Study, summarise
 
+SEEDS = 2
 _SHARES = (0, 0.05, 0.1, 0.2, 0.3)
 _PICTURED_SHARE = 0.1
 _HIDDEN = (128, 24)
@@ -17,44 +19,54 @@ _NEVER_SHRINK = 1e6
 
 
 def run(study: Study) -> None:
-    digits = next(image_sets(study, "mnist"))
-    clean, records = flat(digits.images), []
-    for share in (_PICTURED_SHARE,) if study.quick else _SHARES:
-        # A corrupted pixel turns white if it was dark, and black otherwise.
-        hit = np.random.default_rng(0).random(clean.shape) < share
-        damaged = np.where(hit, clean < 0.5, clean)
-        images = damaged.reshape(digits.images.shape)
-        robust, plain = mv.RDA(penalty="cell", hidden=_HIDDEN).fit_path(
-            images, [None, _NEVER_SHRINK]
-        )
-        low_rank = robust_pca(damaged)
-        features = {
-            "L1-RDA": robust.latent_codes(images),
-            "plain autoencoder": plain.latent_codes(images),
-            "robust PCA": PCA(_HIDDEN[-1], random_state=0).fit_transform(low_rank),
-        }
-        errors = {name: _forest_error(rows, digits.classes) for name, rows in features.items()}
-        records.append({"corrupted share": share, **errors})
-        if share == _PICTURED_SHARE:
-            restored = robust.reconstruct(images[:10])
-            stages = {
-                "corrupted": damaged[:10],
-                "RDA's L": robust.low_rank_[:10],
-                "RDA's |S|": np.abs(robust.sparse_[:10]),
-                "RDA restores": restored,
-                "plain restores": plain.reconstruct(images[:10]),
-                "robust PCA's L": low_rank[:10],
-            }
-    results = pd.DataFrame(records).set_index("corrupted share")
-    study.table("classification_error", results)
-
-    figure = Figure(figsize=(12, 4.2), layout="constrained")
-    left, right = figure.subplots(1, 2, width_ratios=(2, 3))
-    results.plot(ax=left, marker="o", ylabel="a random forest's error on the features")
-    grid = np.stack([stage.reshape(restored.shape) for stage in stages.values()])
-    show(right, grid, f"{_PICTURED_SHARE:.0%} of pixels corrupted")
-    right.set_yticks((np.arange(len(stages)) + 0.5) * restored.shape[1], list(stages))
+    errors = summarise(study.runs(_runs(study)), "percent corrupted", "error", "features")
+    study.table("classification_error", errors)
+    figure, (axes,) = panels(size=(5.5, 4))
+    curves(axes, errors, xlabel="pixels corrupted (%)", ylabel="a random forest's error")
+    axes.legend(title="on the features of")
     study.figure("classification_error", figure)
+
+
+def _runs(study: Study) -> Iterator[dict]:
+    digits = next(image_sets(study, "mnist"))
+    clean = flat(digits.images)
+    for seed in study.seeds:
+        for share in (_PICTURED_SHARE,) if study.quick else _SHARES:
+            # A corrupted pixel turns white if it was dark, and black otherwise.
+            hit = np.random.default_rng(seed).random(clean.shape) < share
+            damaged = np.where(hit, clean < 0.5, clean)
+            images = damaged.reshape(digits.images.shape)
+            detector = mv.RDA(penalty="cell", hidden=_HIDDEN, random_state=seed)
+            robust, plain = detector.fit_path(images, [None, _NEVER_SHRINK])
+            low_rank = robust_pca(damaged)
+            features = {
+                "L1-RDA": robust.latent_codes(images),
+                "plain autoencoder": plain.latent_codes(images),
+                "robust PCA": PCA(_HIDDEN[-1], random_state=0).fit_transform(low_rank),
+            }
+            for name, rows in features.items():
+                run = {"percent corrupted": 100 * share, "features": name, "seed": seed}
+                yield run | {"error": _forest_error(rows, digits.classes)}
+            if (seed, share) == (0, _PICTURED_SHARE):
+                _draw_stages(study, images[:10], robust, plain, low_rank[:10])
+
+
+def _draw_stages(
+    study: Study, images: np.ndarray, robust: mv.RDA, plain: mv.RDA, by_pca: np.ndarray
+) -> None:
+    low_rank, sparse = robust.decompose(images)
+    stages = {
+        "corrupted": images,
+        "RDA's L": low_rank,
+        "RDA's |S|": np.abs(sparse),
+        "RDA restores": robust.reconstruct(images),
+        "plain restores": plain.reconstruct(images),
+        "robust PCA's L": by_pca,
+    }
+    figure, (axes,) = panels(size=(8, 4.4))
+    grid = np.stack([stage.reshape(low_rank.shape) for stage in stages.values()])
+    mosaic(axes, grid, f"{_PICTURED_SHARE:.0%} of pixels corrupted", list(stages))
+    study.figure("decomposition", figure)
 
 
 def robust_pca(x: np.ndarray) -> np.ndarray:

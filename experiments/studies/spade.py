@@ -1,27 +1,31 @@
 """SPADE on thyroid and covertype, under four ways in which labels misrepresent the data."""
 
-import numpy as np
-import pandas as pd
-from sklearn.linear_model import LogisticRegression
-from sklearn.preprocessing import scale
+from collections.abc import Iterator
 
-from experiments.partial_labels import Task, aurocs, report, small_task
-from experiments.study import Study
+from experiments import partial_labels as tasks
+from experiments.figures import dot_figure
+from experiments.study import Study, summarise
 
-SCENARIOS = ("new types", "easy rows", "positive only", "negative only")
+SEEDS = 3
 
 
 def run(study: Study) -> None:
-    records = {}
+    aurocs = summarise(study.runs(_runs(study)), ["set", "labels"], columns="detector")
+    study.table("auroc", aurocs)
+    study.figure("auroc", dot_figure(aurocs))
+
+
+def _runs(study: Study) -> Iterator[dict]:
     for seed in study.seeds:
-        tasks = {"wine": small_task()} if study.quick else _tasks(study, seed)
-        for name, task in tasks.items():
-            variants = {} if study.quick else {"published form": _published(task.train.shape[1])}
-            for scenario in SCENARIOS[2:3] if study.quick else SCENARIOS:
-                labels = task.showing(_labelled_rows(task, scenario, seed))
-                records[name, scenario, seed] = aurocs(task, labels, seed, variants)
-    results = pd.DataFrame(records).T.rename_axis(["set", "labels", "seed"])
-    report(study, results.groupby(["set", "labels"], sort=False).mean())
+        for name, task in tasks.labelled_tables(study, seed).items():
+            for scenario in ["positive only"] if study.quick else tasks.SCENARIOS:
+                labels = tasks.scenario_labels(task, scenario, seed)
+                scores = {"SPADE": tasks.spade_scores(task, labels, seed)}
+                if not study.quick:
+                    published = _published(task.train.shape[1])
+                    scores["published form"] = tasks.spade_scores(task, labels, seed, **published)
+                scores |= tasks.forest_scores(task, labels)
+                yield from tasks.records(task, scores, set=name, labels=scenario, seed=seed)
 
 
 def _published(columns: int) -> dict[str, object]:
@@ -35,33 +39,3 @@ def _published(columns: int) -> dict[str, object]:
         "knee": None,
         "flag_step": None,
     }
-
-
-def _tasks(study: Study, seed: int) -> dict[str, Task]:
-    def read(name: str) -> tuple[np.ndarray, np.ndarray]:
-        table = pd.read_csv(study.data / "labelled" / f"{name}.csv.gz")
-        classes = table.pop("class").to_numpy()
-        return table.to_numpy(float), classes
-
-    (train, known), (test, hidden) = read("thyroid_train"), read("thyroid_test")
-    x, cover = read("covertype")
-    rng = np.random.default_rng(seed)
-    # The sample is balanced by class; in the forest, types 3 to 7 cover about 15%.
-    rows = (cover <= 2) | (rng.random(len(x)) < 0.07)
-    kinds = np.digitize(cover[rows], [3, 6])
-    return {
-        "thyroid": Task(train, known % 3, test, hidden % 3),
-        "covertype": Task.split(x[rows], kinds, rng.random(len(kinds)) < 0.5),
-    }
-
-
-def _labelled_rows(task: Task, scenario: str, seed: int) -> np.ndarray:
-    rng, kinds = np.random.default_rng(seed), task.train_kinds
-    normal, known = (rng.permutation(np.flatnonzero(kinds == kind)) for kind in (0, 1))
-    divisors = {"new types": (20, 20), "positive only": (np.inf, 2), "negative only": (20, np.inf)}
-    if scenario == "easy rows":
-        x = scale(task.train)
-        order = LogisticRegression(max_iter=1000).fit(x, kinds > 0).decision_function(x).argsort()
-        normal, known = order[kinds[order] == 0], order[kinds[order] > 0][::-1]
-    pairs = zip((normal, known), divisors.get(scenario, (10, 10)), strict=True)
-    return np.concatenate([rows[: int(len(rows) / divisor)] for rows, divisor in pairs])

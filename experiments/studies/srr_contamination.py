@@ -6,13 +6,14 @@ from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
 
 import mvad_jax as mv
-from experiments.contamination import draw_sweep, embeddings, sweep
-from experiments.study import Study
+from experiments.contamination import PERCENT_LABEL, by_share, embeddings
+from experiments.figures import curves, legend, panels
+from experiments.study import Study, summarise
 from experiments.tables import Labelled, adbench
 
+SEEDS = 3
 SHARES = (0, 0.01, 0.025, 0.05, 0.1)
 PUBLISHED = {"votes": 1, "rounds": 1, "least_flagged": 0, "centre_vote": False, "caution": 0}
 GAUSSIAN = {
@@ -24,24 +25,33 @@ DEEP = {"GOAD": mv.GOAD, "SRR on GOAD's features": functools.partial(mv.SRR, rep
 
 
 def run(study: Study) -> None:
-    sets = list(_sets(study))
-    figure = Figure(figsize=(4.4 * len(sets), 3.8), layout="constrained")
-    for axes, data in zip(figure.subplots(1, len(sets), squeeze=False)[0], sets, strict=True):
-        thyroid = data.name == "thyroid"
-        with warnings.catch_warnings(action="ignore", category=mv.DataWarning):
-            results = sweep(study.seeds, data, GAUSSIAN | (DEEP if thyroid else {}), SHARES)
-        study.table(data.name, results)
-        draw_sweep(axes, results, "F1" if thyroid else "AUROC", data.name)
+    with warnings.catch_warnings(action="ignore", category=mv.DataWarning):
+        sets = study.runs(_runs(study)).groupby("set", sort=False)
+    figure, axes = panels(len(sets), size=(4.2, 4))
+    for panel, (name, runs) in zip(axes, sets, strict=True):
+        measure = "F1" if name == "thyroid" else "AUROC"
+        results = summarise(runs, "percent", measure, "detector")
+        study.table(f"{name}_{measure.lower()}", results)
+        curves(panel, results, title=name, xlabel=PERCENT_LABEL, ylabel=measure)
+    legend(figure, 5)
     study.figure("by_share", figure)
+
+
+def _runs(study: Study) -> Iterator[dict]:
+    for data in _sets(study):
+        detectors = GAUSSIAN | (DEEP if data.name == "thyroid" else {})
+        if study.quick:
+            del detectors["SRR, published rule"]
+        yield from by_share(study.seeds, data, detectors, SHARES)
 
 
 def _sets(study: Study) -> Iterator[Labelled]:
     if study.quick:
         yield from adbench(study)
         return
-    with np.load(study.data / "adbench" / "38_thyroid.npz") as file:
+    with np.load(study.file("adbench/38_thyroid.npz")) as file:
         yield Labelled("thyroid", file["X"], file["y"].ravel().astype(int))
-    traffic = pd.read_csv(study.data / "labelled" / "nsl_kdd.csv.gz")
+    traffic = pd.read_csv(study.file("labelled/nsl_kdd.csv.gz"))
     attack = traffic.pop("class") != "normal"
     yield Labelled("NSL-KDD", traffic, attack.to_numpy(int))
     yield from embeddings(study, "CIFAR10_0")

@@ -1,16 +1,17 @@
-"""SRR on raw images against the same network and Gaussian without refinement; one seed."""
+"""SRR on raw images against the same network and Gaussian without refinement."""
 
 import functools
 
 import numpy as np
-from matplotlib.figure import Figure
 
 import mvad_jax as mv
-from experiments.contamination import draw_sweep, sweep
+from experiments.contamination import PERCENT_LABEL, by_share
+from experiments.figures import curves, legend, panels
 from experiments.images import image_sets
-from experiments.study import Study
+from experiments.study import Study, summarise
 from experiments.tables import Labelled
 
+SEEDS = 2
 SHARES = (0, 0.05, 0.1)
 
 
@@ -20,10 +21,14 @@ def run(study: Study) -> None:
         build = functools.partial(mv.SRR, representation=task, epochs=2 if study.quick else 15)
         detectors |= {task: functools.partial(build, anomaly_share=0), f"SRR, {task}": build}
     data = _images(study)
-    results = sweep(range(1), data, detectors, SHARES)
-    study.table(data.name, results)
-    figure = Figure(figsize=(5, 3.8), layout="constrained")
-    draw_sweep(figure.subplots(), results, "AUROC", data.name)
+    runs = study.runs(
+        by_share(study.seeds, data, detectors, SHARES[-1:] if study.quick else SHARES)
+    )
+    aurocs = summarise(runs, "percent", columns="detector")
+    study.table("auroc", aurocs)
+    figure, (axes,) = panels(size=(5.5, 4.4))
+    curves(axes, aurocs, title=data.name, xlabel=PERCENT_LABEL, ylabel="AUROC")
+    legend(figure, 2)
     study.figure("by_share", figure)
 
 
@@ -31,5 +36,5 @@ def _images(study: Study) -> Labelled:
     if study.quick:
         name, images, classes = next(image_sets(study))
         return Labelled(name, images, (classes > 7).astype(int))
-    with np.load(study.data / "images" / "cifar10_automobile.npz") as file:
+    with np.load(study.file("images/cifar10_automobile.npz")) as file:
         return Labelled("cifar10_automobile", file["X"], file["y"].ravel().astype(int))
