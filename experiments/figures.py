@@ -1,5 +1,6 @@
 """The few kinds of plot that the studies share. A bar or band is one deviation over the seeds."""
 
+import itertools
 from collections.abc import Sequence
 
 import numpy as np
@@ -31,8 +32,8 @@ def legend(figure: Figure, columns: int = 4, **style: object) -> None:
 
 def curves(axes: Axes, summary: Summary, markers: bool = True, **labels: object) -> None:
     """A line for each column against the index."""
-    for (name, mean), marker in zip(summary.mean.items(), _MARKERS, strict=False):
-        sd = summary.sd.get(name, 0)
+    for (name, mean), marker in zip(summary.mean.items(), itertools.cycle(_MARKERS)):
+        sd = summary.sd[name]
         (line,) = axes.plot(mean.index, mean, marker=marker * markers, ms=4, label=name)
         axes.fill_between(mean.index, mean - sd, mean + sd, color=line.get_c(), alpha=0.2, lw=0)
     axes.set(**labels)
@@ -48,6 +49,7 @@ def dots(axes: Axes, summary: Summary, **labels: object) -> None:
         axes.errorbar(mean, heights, xerr=summary.sd[name].fillna(0), **style)
     for row in range(0, len(names), 2):
         axes.axhspan(row - 0.5, row + 0.5, color="0.95", zorder=0)
+    axes.locator_params("x", nbins=6)
     axes.set_yticks(range(len(names)), names)
     axes.set(ylim=(len(names) - 0.5, -0.5), **labels)
 

@@ -41,6 +41,11 @@ def small_task() -> Task:
     return Task.split(x[rows], np.array([1, 0, 2])[grower[rows]], np.arange(rows.sum()) % 3 > 0)
 
 
+def quick_labels(task: Task) -> np.ndarray:
+    """One set of labels for every quick run, since each new count of them compiles again."""
+    return scenario_labels(task, "positive only", seed=0)
+
+
 def labelled_tables(study: Study, seed: int) -> dict[str, Task]:
     """Thyroid and covertype or, in a quick run, wine."""
     if study.quick:

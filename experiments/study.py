@@ -22,7 +22,7 @@ class Summary(NamedTuple):
 
     def part(self, key: Any) -> "Summary":
         """The rows under one value of the outermost key."""
-        return Summary(*(table.xs(key).dropna(axis=1, how="all") for table in self))
+        return Summary(self.mean.xs(key), self.sd.xs(key))
 
 
 def summarise(

@@ -58,7 +58,7 @@ def run(study: Study) -> None:
     shapes = [(300, 30)] if study.quick else [(300, 8), (3000, 8), (3000, 32), (20_000, 8)]
     flagged = pd.DataFrame(
         {"noise": name, "share": mv.AutoDetector().fit(draw(rng, shape)).labels_.mean()}
-        for name, draw in NOISE.items()
+        for name, draw in list(NOISE.items())[: 1 if study.quick else None]
         for shape in shapes
         for rng in (np.random.default_rng(seed) for seed in study.seeds)
     ).groupby("noise")["share"]

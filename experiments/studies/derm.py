@@ -7,7 +7,7 @@ from sklearn.ensemble import IsolationForest
 from sklearn.metrics import roc_auc_score
 
 import mvad_jax as mv
-from experiments.derm_forms import FORMS
+from experiments.derm_forms import FORMS, forms
 from experiments.figures import dots, legend, panels, versus
 from experiments.study import Study, summarise
 from experiments.tables import adbench
@@ -34,7 +34,7 @@ def run(study: Study) -> None:
 def _runs(study: Study) -> Iterator[dict]:
     for name, x, truth in adbench(study):
         forests = [-IsolationForest(random_state=s).fit(x).score_samples(x) for s in study.seeds]
-        for form, settings in FORMS.items():
+        for form, settings in forms(study).items():
             scores = _variants(study, x, settings) | {"IsolationForest": forests}
             for detector, by_seed in scores.items():
                 for seed in study.seeds:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from sklearn.metrics import roc_auc_score
 
 import mvad_jax as mv
-from experiments.derm_forms import FORMS
+from experiments.derm_forms import FORMS, forms
 from experiments.figures import curves, legend, panels
 from experiments.study import Study, summarise
 from experiments.tables import adbench
@@ -43,7 +43,7 @@ def run(study: Study) -> None:
 def _runs(study: Study) -> Iterator[dict]:
     """A fit that diverges ranks nothing, and counts as chance."""
     for name, x, truth in adbench(study, *SETS):
-        for form, settings in FORMS.items():
+        for form, settings in forms(study).items():
             for label in list(AGGREGATIONS)[: 1 if study.quick else None]:
                 aggregation, sign = AGGREGATIONS[label]
                 detector = mv.DERM(aggregation=aggregation, **settings)

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from sklearn.metrics import roc_auc_score
 
 import mvad_jax as mv
-from experiments.derm_forms import FORMS
+from experiments.derm_forms import FORMS, forms
 from experiments.figures import curves, legend, panels
 from experiments.study import Study, summarise
 from experiments.tables import Labelled, adbench
@@ -43,10 +43,9 @@ def _runs(study: Study) -> Iterator[dict]:
     for name, x, truth in tables if study.quick else [_synthetic(), *tables]:
         for seed in study.seeds:
             by_row = {}
-            for form, settings in FORMS.items():
-                analysis = mv.gradient_analysis(
-                    x, truth, AGGREGATIONS, epochs=EPOCHS, random_state=seed, **settings
-                )
+            for form, settings in forms(study).items():
+                settings = {"epochs": EPOCHS, "random_state": seed} | settings
+                analysis = mv.gradient_analysis(x, truth, AGGREGATIONS, **settings)
                 by_row[form] = analysis.by_row()
                 fits = analysis.detectors.items()
                 aurocs = {run: roc_auc_score(truth, fit.decision_scores_) for run, fit in fits}

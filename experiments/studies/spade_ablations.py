@@ -37,11 +37,10 @@ def run(study: Study) -> None:
 
 
 def _runs(study: Study) -> Iterator[dict]:
-    # Wine has too few anomalies to label a twentieth of them.
-    scenario = "positive only" if study.quick else "new types"
     for seed in study.seeds:
         for name, task in tasks.labelled_tables(study, seed).items():
-            labels = tasks.scenario_labels(task, scenario, seed)
+            labels = tasks.scenario_labels(task, "new types", seed)
+            labels = tasks.quick_labels(task) if study.quick else labels
             scores = {
                 variant: tasks.spade_scores(task, labels, seed, **VARIANTS[variant])
                 for variant in list(VARIANTS)[: 2 if study.quick else None]

@@ -28,8 +28,7 @@ def _runs(study: Study) -> Iterator[dict]:
             rng = np.random.default_rng(seed)
             classes = (rng.permutation(np.flatnonzero(task.train_kinds == kind)) for kind in (0, 1))
             labels = task.showing(np.concatenate([rows[: -(-len(rows) // 5)] for rows in classes]))
-            if study.quick:  # The other studies' labels, which are already compiled for.
-                labels = tasks.scenario_labels(task, "positive only", seed)
+            labels = tasks.quick_labels(task) if study.quick else labels
             scores = {"SPADE": tasks.spade_scores(task, labels, seed)}
             scores |= tasks.forest_scores(task, labels) | unlabelled
             yield from tasks.records(task, scores, set=name, seed=seed)

@@ -21,7 +21,8 @@ def run(study: Study) -> None:
 def _runs(study: Study) -> Iterator[dict]:
     task = tasks.small_task() if study.quick else _by_time(study)
     for share in (0.5,) if study.quick else (0.05, 0.1, 0.2):
-        labels = task.showing(np.arange(round(share * len(task.train))))
+        oldest = np.arange(round(share * len(task.train)))
+        labels = tasks.quick_labels(task) if study.quick else task.showing(oldest)
         labelled = f"oldest {share:.0%} ({(labels == 1).sum()} frauds)"
         forests = tasks.forest_scores(task, labels)
         for seed in study.seeds:

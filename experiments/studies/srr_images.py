@@ -20,6 +20,8 @@ def run(study: Study) -> None:
     for task in ("rotation",) if study.quick else ("rotation", "cutpaste"):
         build = functools.partial(mv.SRR, representation=task, epochs=2 if study.quick else 15)
         detectors |= {task: functools.partial(build, anomaly_share=0), f"SRR, {task}": build}
+    if study.quick:
+        del detectors["rotation"]
     data = _images(study)
     runs = study.runs(
         by_share(study.seeds, data, detectors, SHARES[-1:] if study.quick else SHARES)
