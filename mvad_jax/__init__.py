@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from mvad_jax.data.datasets import read_dataset as read_dataset
     from mvad_jax.data.files import read_table as read_table
     from mvad_jax.data.notices import DataWarning as DataWarning
+    from mvad_jax.data.streams.base import Stream as Stream
+    from mvad_jax.data.streams.opening import stream as stream
     from mvad_jax.data.views_join import join_views as join_views
     from mvad_jax.data.views_planting import plant_outliers as plant_outliers
     from mvad_jax.data.views_planting import split_views as split_views
@@ -80,6 +82,8 @@ _MODULES = DETECTOR_MODULES | {
     "load_tfds": "data.datasets",
     "read_dataset": "data.datasets",
     "read_table": "data.files",
+    "Stream": "data.streams.base",
+    "stream": "data.streams.opening",
     "join_views": "data.views_join",
     "plant_outliers": "data.views_planting",
     "split_views": "data.views_planting",

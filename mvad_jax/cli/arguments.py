@@ -114,12 +114,19 @@ def _add_file_options(parser: argparse.ArgumentParser) -> None:
         nargs="+",
         metavar="FILE",
         help="CSV, TSV or JSON Lines (also gzipped), Parquet, xlsx, .npy, .npz, .mat, a folder of "
-        "images, tfds:NAME, or - for standard input; with --key, one table for each view",
+        "images or of Parquet files, tfds:NAME, or - for standard input; with --key, one table "
+        "for each view",
     )
     add = parser.add_argument_group("reading the file").add_argument
     add("--key", metavar="COLUMN", help="the column that joins several files")
     add("--allow-missing-views", action="store_true", help="a file may lack some keys")
     add("--condition", metavar="COLUMN", help="each row's known class, such as a machine type")
+    add(
+        "--memory",
+        type=_gigabytes,
+        metavar="GB",
+        help="a file that takes more is sampled and read in blocks; default: 1.28",
+    )
     add("--encoding", default="utf-8", metavar="NAME", help="default: utf-8")
     add("--delimiter", type=_delimiter, metavar="CHARACTER")
     add("--header-line", type=_count, metavar="N", help="the line of the column names; 0 for none")
@@ -144,6 +151,13 @@ def _count(text: str) -> int:
     if not text.isdecimal():
         raise argparse.ArgumentTypeError(f"expected a whole number, not {text!r}")
     return int(text)
+
+
+def _gigabytes(text: str) -> float:
+    size = _literal(text.upper().removesuffix("GB"))
+    if not (isinstance(size, int | float) and 1e-9 <= size < 1e9):
+        raise argparse.ArgumentTypeError(f"expected a number of gigabytes, not {text!r}")
+    return size * 1e9
 
 
 def _delimiter(text: str) -> str:

@@ -1,10 +1,11 @@
 """What each command does."""
 
 import contextlib
+import dataclasses
 import os
 import sys
 from argparse import Namespace
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -12,13 +13,16 @@ import numpy as np
 
 import mvad_jax
 from mvad_jax.cli.fitting import fit_detector
-from mvad_jax.cli.inputs import Input, naming, read_input
+from mvad_jax.cli.inputs import Input, read_input, repeated_table
 from mvad_jax.cli.summary import model_lines, ranking_lines
 from mvad_jax.cli.terminal import printable
-from mvad_jax.data.output import check_table_name, write_table
-from mvad_jax.data.table import as_table, with_names
+from mvad_jax.data.folders import names_parquet, parquet_parts
+from mvad_jax.data.notices import naming
+from mvad_jax.data.output import check_table_name, write_blocks
+from mvad_jax.data.streams.base import Stream
+from mvad_jax.data.table import Table, as_table, with_names
 from mvad_jax.detectors.base import Detector, load
-from mvad_jax.report.ranking import Ranking, rank
+from mvad_jax.report.ranking import Ranking, rank, ranked_blocks
 
 _DEMO_MALIGNANT = 20
 
@@ -65,6 +69,8 @@ def fit(options: Namespace) -> None:
     """Fit on a file, and save the model."""
     _check_output(options.output, *options.files, holds_table=False)
     given = _read(options)
+    if isinstance(given.data, Stream):
+        given = dataclasses.replace(given, data=given.data.unscored())
     detector, _ = fit_detector(options, given)
     detector.save(options.output)
     _print([f"Read {given}", *model_lines(detector), f"Saved {options.output}"])
@@ -79,7 +85,8 @@ def score(options: Namespace) -> None:
     shape, views = getattr(detector.encoder_, "shape", None), getattr(detector, "view_names_", ())
     given = _read(options, shape, views)
     with naming(given.name):
-        source = detector.encoder_.read(given.data)
+        large = isinstance(given.data, Stream)
+        source = given.data if large else detector.encoder_.read(given.data)
         scores = detector.decision_function(source, **_context(options, given))
     _report(options, detector, given, source, scores)
 
@@ -103,7 +110,7 @@ def _report(
     lines = [f"Read {given}", *model_lines(detector)]
     lines += ranking_lines(ranking, detector.threshold_, given.place, options.top)
     if options.output:
-        write_table(options.output, ranking.beside(given.table))
+        write_blocks(options.output, _scored(detector, given, ranking, context))
     _write_page(options, detector, given, source, ranking, context)
     if options.maps:
         _write_maps(options.maps, detector, source, ranking.top(options.top), context)
@@ -111,6 +118,19 @@ def _report(
         lines += ["", f"Wrote {', '.join(written)}"]
     with contextlib.redirect_stdout(sys.stderr if options.output == Path("-") else sys.stdout):
         _print(lines)
+
+
+def _scored(
+    detector: Detector, given: Input, ranking: Ranking, context: dict[str, Any]
+) -> Iterator[Table]:
+    if not isinstance(given.data, Stream):
+        yield ranking.beside(given.table)
+        return
+    done = 0
+    with naming(given.name):
+        for block, part in ranked_blocks(detector, given.data, ranking, **context):
+            yield part.beside(repeated_table(block, done))
+            done += len(block)
 
 
 def _write_page(
@@ -156,12 +176,22 @@ def _check_output(output: Path | None, *inputs: str | Path, holds_table: bool = 
     for path in inputs:
         if output.exists() and Path(path).exists() and output.samefile(path):
             raise ValueError(f"{output} is an input; choose another name for the output")
+        if _would_be_a_part(output, Path(path)):
+            raise ValueError(f"{output} would be read as a part of {path}; write it elsewhere")
     if output.is_dir() or output == Path("-"):
         raise ValueError(f"{output} cannot be written to; name a file")
     if not output.exists() and not os.access(output.parent, os.W_OK):
         raise ValueError(f"{output}: its folder does not exist or cannot be written to")
     if holds_table:
         check_table_name(output)
+
+
+def _would_be_a_part(output: Path, folder: Path) -> bool:
+    if not (folder.is_dir() and names_parquet(folder)):
+        return False
+    inside = output.parent.resolve().is_relative_to(folder.resolve())
+    replaces = output.exists() and any(map(output.samefile, parquet_parts(folder)))
+    return replaces or (inside and names_parquet(output))
 
 
 def _print(lines: Iterable[str]) -> None:

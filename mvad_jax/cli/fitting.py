@@ -6,10 +6,10 @@ from typing import Any
 
 import mvad_jax
 from mvad_jax.cli.arguments import METHODS
-from mvad_jax.cli.inputs import Input, naming
+from mvad_jax.cli.inputs import Input
 from mvad_jax.data.encoder import Source
 from mvad_jax.data.labels import read_labels
-from mvad_jax.data.table import Table
+from mvad_jax.data.notices import naming
 from mvad_jax.detectors.base import Detector
 
 
@@ -38,7 +38,7 @@ def _configured(options: Namespace, given: Input) -> Detector:
     if len(dict(options.view)) < len(options.view):
         raise ValueError("each --view needs a name of its own")
     types = dict(options.type) | dict.fromkeys(options.ignore, "ignore")
-    if isinstance(given.data, Table):
+    if given.holds_table:
         types |= {name: "ignore" for name in (options.label, options.condition) if name is not None}
 
     detector = getattr(mvad_jax, METHODS[options.method])(

@@ -2,17 +2,21 @@
 
 import contextlib
 import dataclasses
+import functools
 from argparse import Namespace
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from mvad_jax.data.datasets import names_dataset, read_dataset
+from mvad_jax.data.datasets import Dataset, names_dataset, read_dataset
 from mvad_jax.data.file_options import FileOptions
 from mvad_jax.data.files import read_table
+from mvad_jax.data.notices import naming
+from mvad_jax.data.streams.base import Stream
+from mvad_jax.data.streams.opening import as_stream
 from mvad_jax.data.table import Name, Table, as_table, with_names
 from mvad_jax.data.views_join import join_views
 from mvad_jax.report.ranking import ADDED_COLUMNS
@@ -20,28 +24,44 @@ from mvad_jax.report.ranking import ADDED_COLUMNS
 
 @dataclasses.dataclass(frozen=True)
 class Input:
-    """What the detector sees, and the table that the output repeats."""
+    """What the detector sees, and the table that the output repeats. Both may be streams."""
 
     name: str
     data: Any
-    table: Table
+    table: Any
     views: dict[Name, list[Name]] | None = None
 
     @property
     def holds_images(self) -> bool:
-        return getattr(self.data, "holds_images", False)
+        return getattr(_head(self.data), "holds_images", False)
+
+    @property
+    def holds_table(self) -> bool:
+        """Whether every column of the file may be a feature."""
+        return isinstance(_head(self.data), Table)
 
     def column(self, name: str) -> pa.Array:
-        return self.table.select([name]).columns[0]
+        cells = _head(self.table).select([name]).columns[0]
+        if not isinstance(self.table, Stream):
+            return cells
+        if name not in self._columns:
+            self._columns[name] = self.table.column(name)
+        return self._columns[name]
+
+    @functools.cached_property
+    def _columns(self) -> dict[str, pa.Array]:
+        return {}
 
     def place(self, row: int) -> str:
         """A row as its owner would look it up."""
-        if self.views or (self.holds_images and self.table.names[0] == "file"):
+        held = isinstance(self.table, Table)
+        if held and (self.views or (self.holds_images and self.table.names[0] == "file")):
             return str(self.table.columns[0][row])
         return self.table.place(row)
 
     def __str__(self) -> str:
-        what = "images" if self.holds_images else f"rows and {len(self.table.names):,} columns"
+        columns = len(_head(self.table).names)
+        what = "images" if self.holds_images else f"rows and {columns:,} columns"
         return f"{len(self.table):,} {what} from {self.name}"
 
 
@@ -54,34 +74,60 @@ def read_input(
         return _joined(files, options, view_names)
     if len(files) > 1:
         raise ValueError("several files are views of the same rows; name their --key COLUMN")
-    if not names_dataset(files[0]):
-        table = _table(files[0], options)
-        return Input(files[0], table, table)
+    (file,) = files
+    dataset = names_dataset(file)
+    with contextlib.nullcontext() if dataset else naming(file):  # Their errors name them.
+        data: Any = as_stream(file, _file_options(options), shape)
+        if data is not None and options.memory is not None:
+            data = data.within(options.memory)
+        if data is not None and not data.fits:
+            data = data if dataset else data.changed(_without_scores)
+            data.head  # noqa: B018  Any fault in the file is met here, where it gets its name.
+            return Input(file, data, data.changed(repeated_table))
+        if not dataset:
+            table = _checked(data.whole() if data is not None else _read_table(file, options))
+            return Input(file, table, table)
+        data = read_dataset(file, shape) if data is None else data.whole()
+    with naming(file):
+        return Input(file, data, repeated_table(data, 0))
 
-    dataset = read_dataset(files[0], shape)
-    known = dataset.columns or ({"image": np.arange(len(dataset))} if dataset.holds_images else {})
-    parts = [with_names(as_table(known))]
-    if not dataset.holds_images:
-        with naming(files[0]):
-            parts.insert(0, with_names(as_table(dataset)))
-    table = Table([n for t in parts for n in t.names], [c for t in parts for c in t.columns])
-    return Input(files[0], dataset, table)
+
+def repeated_table(rows: Table | Dataset, first: int | None = None) -> Table:
+    """What the output says of these rows besides their scores. Bare images count from `first`."""
+    if isinstance(rows, Table):
+        return rows
+    counted = rows.holds_images and first is not None
+    numbers = {"image": np.arange(len(rows)) + (first or 0)} if counted else {}
+    parts = [with_names(as_table(rows.columns or numbers))]
+    if not rows.holds_images:
+        parts.insert(0, with_names(as_table(rows)))
+    return Table([n for t in parts for n in t.names], [c for t in parts for c in t.columns])
 
 
-@contextlib.contextmanager
-def naming(file: str) -> Iterator[None]:
-    """Put the file's name before any complaint."""
-    try:
-        yield
-    except ValueError as error:
-        raise ValueError(f"{file}: {error}") from None
+def _head(data: Any) -> Any:
+    return data.head if isinstance(data, Stream) else data
+
+
+def _file_options(options: Namespace) -> FileOptions:
+    return FileOptions(**{name: getattr(options, name) for name in FileOptions._fields})
+
+
+def _read_table(file: str, options: Namespace) -> Table:
+    return read_table(file, **_file_options(options)._asdict())
 
 
 def _table(file: str, options: Namespace) -> Table:
     with naming(file):
-        table = read_table(file, **{name: getattr(options, name) for name in FileOptions._fields})
-        if not len(table):
-            raise ValueError("the table has no rows")
+        return _checked(_read_table(file, options))
+
+
+def _checked(table: Table) -> Table:
+    if not len(table):
+        raise ValueError("the table has no rows")
+    return _without_scores(table)
+
+
+def _without_scores(table: Table) -> Table:
     if tuple(table.names[-len(ADDED_COLUMNS) :]) == ADDED_COLUMNS:  # An earlier run's output.
         return table.select(table.names[: -len(ADDED_COLUMNS)])
     return table

@@ -1,7 +1,9 @@
 """Arrays saved by NumPy or MATLAB. Nothing is unpickled."""
 
+import contextlib
 import zipfile
 import zlib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
@@ -14,9 +16,31 @@ ARRAY_SUFFIXES = (".npy", ".npz", ".mat")
 
 def read_arrays(path: Path) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     """The file's examples, and its other arrays that have one entry for each, such as y."""
+    with _reading(path), path.open("rb") as file:
+        arrays = _matlab(file) if path.suffix.lower() == ".mat" else _numpy(file)
+    named = [name for name in arrays if name.lower() == "x"]
+    stacks = [name for name, array in arrays.items() if array.size > len(array)]
+    candidates = named or stacks or list(arrays)
+    if len(candidates) != 1:
+        raise ValueError(
+            f"cannot tell which array of {path} holds the examples; name it X. "
+            f"The arrays are: {listed(arrays) or 'none'}"
+        )
+    inputs = arrays.pop(candidates[0])
+    per_row = (len(inputs),), (len(inputs), 1), (1, len(inputs))
+    return inputs, {name: array.ravel() for name, array in arrays.items() if array.shape in per_row}
+
+
+def mapped_array(path: Path) -> np.ndarray:
+    """The array in a .npy file, left on disk."""
+    with _reading(path):
+        return np.atleast_1d(np.lib.format.open_memmap(path, mode="r"))
+
+
+@contextlib.contextmanager
+def _reading(path: Path) -> Iterator[None]:
     try:
-        with path.open("rb") as file:
-            arrays = _matlab(file) if path.suffix.lower() == ".mat" else _numpy(file)
+        yield
     except NotImplementedError:
         raise ValueError(f"cannot read {path}, a MATLAB 7.3 file; save it with -v7") from None
     except (
@@ -31,18 +55,6 @@ def read_arrays(path: Path) -> tuple[np.ndarray, dict[str, np.ndarray]]:
         # NumPy's own message suggests unpickling, which would run whatever the file holds.
         why = getattr(e, "strerror", None) or "it is damaged, or holds more than plain arrays"
         raise ValueError(f"cannot read {path}: {why}") from None
-
-    named = [name for name in arrays if name.lower() == "x"]
-    stacks = [name for name, array in arrays.items() if array.size > len(array)]
-    candidates = named or stacks or list(arrays)
-    if len(candidates) != 1:
-        raise ValueError(
-            f"cannot tell which array of {path} holds the examples; name it X. "
-            f"The arrays are: {listed(arrays) or 'none'}"
-        )
-    inputs = arrays.pop(candidates[0])
-    per_row = (len(inputs),), (len(inputs), 1), (1, len(inputs))
-    return inputs, {name: array.ravel() for name, array in arrays.items() if array.shape in per_row}
 
 
 def _numpy(file: BinaryIO) -> dict[str, np.ndarray]:

@@ -8,9 +8,10 @@ import pyarrow.compute as pc
 
 from mvad_jax.data import text
 from mvad_jax.data.column_values import is_moment, is_quantity, quantities
-from mvad_jax.data.dates import DAY, read_dates
+from mvad_jax.data.cycles import DAY
+from mvad_jax.data.dates import read_dates
 from mvad_jax.data.numbers import read_numbers
-from mvad_jax.data.table import Name
+from mvad_jax.data.table import Name, Origin
 
 _KEY_WORDS = {"id", "uuid", "guid", "key"}
 _CODE_WORDS = _KEY_WORDS | {"code", "zip", "zipcode", "postcode", "sku"}
@@ -51,9 +52,10 @@ def written_kind(name: Name, column: pa.Array) -> str:
     return "date" if cells.share(read_dates(cells).readable) >= 0.8 else "category"
 
 
-def why_not_number(name: Name, values: np.ndarray) -> str | None:
-    """The reason to leave out a column of numbers, if there is one."""
-    values, words = values[~np.isnan(values)], _words(name)
+def why_not_number(name: Name, values: np.ndarray, origin: Origin | None = None) -> str | None:
+    """The reason to leave out a column of numbers, if there is one. They may be a sample's."""
+    filled, words = ~np.isnan(values), _words(name)
+    values = values[filled]
     if not values.size:
         return "empty"
     if len(values) < 5 or not np.isfinite(values).all():
@@ -66,7 +68,9 @@ def why_not_number(name: Name, values: np.ndarray) -> str | None:
     if words[-1] in ("year", "yr") and values.min() >= 1900 and values.max() <= 2200:
         return "calendar year"
     unique = len(np.unique(values)) == len(values)
-    dense = np.ptp(values) < 1.1 * len(values)
+    rows = len(values) if origin is None else origin.total * filled.mean()
+    dense = np.ptp(values) < 1.1 * rows and (origin is None or np.ptp(values) > 0.8 * rows)
+    steps = steps if origin is None else steps / np.diff(origin.rows[filled])
     counts_up = (steps > 0).all() and (steps == steps.min()).mean() >= 0.8
     if unique and (counts_up or (dense and len(values) >= 20)):
         return "row number"

@@ -121,6 +121,14 @@ def _check(
         )
     if (rows := readings.unreadable_rows(convention)).size:
         examples = listed(map(quoted, rows[:3]))
+        if table.origin is not None:  # A part says nothing of the rest, and is one of many.
+            if name not in table.origin.noted:
+                table.origin.noted.add(name)
+                tell(
+                    f"column {name!r}: cells that are not a {notation.noun} are read as missing, "
+                    f"such as {examples}"
+                )
+            return
         if len(rows) == cells.counts.sum():
             raise ValueError(f"column {name!r} should hold {notation.noun}s, not {examples}")
         count = f"{len(rows):,} cells are" if len(rows) > 1 else "1 cell is"

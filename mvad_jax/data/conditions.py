@@ -26,12 +26,12 @@ class Conditions:
             raise ValueError(
                 f"fitting takes each row's condition, such as frame[{given!r}], not a name"
             )
-        cells = _cells(given, rows)
-        if None in cells:
+        cells, codes = _cells(given, rows)
+        if (missing := np.array([cell is None for cell in cells], bool)[codes]).any():
             raise ValueError(
-                f"condition is missing in row {cells.index(None)}, and every training row needs one"
+                f"condition is missing in row {missing.argmax()}, and every training row needs one"
             )
-        values = list({_key(value): value for value in dict.fromkeys(cells)}.values())
+        values = list({_key(value): value for value in cells}.values())
         if len(values) > min(_MOST_CONDITIONS, max(rows // 2, _FEW_CONDITIONS)):
             raise ValueError(
                 f"condition has {len(values):,} different values in {rows:,} rows; it must be a "
@@ -41,26 +41,49 @@ class Conditions:
 
     def encode(self, given: Any, rows: int) -> np.ndarray:
         """Each row's place in `values`, or -1 if its condition is missing."""
-        cells = _cells(given, rows)
+        cells, codes = _cells(given, rows)
         known = {_key(value): place for place, value in enumerate(self.values)}
-        places = {v: -1 if v is None else known.get(_key(v)) for v in dict.fromkeys(cells)}
+        places = {v: -1 if v is None else known.get(_key(v)) for v in cells}
         if unseen := [repr(value) for value, place in places.items() if place is None]:
             raise ValueError(
                 f"the condition {listed(unseen)} was not seen in training; "
                 f"the known ones are {listed(map(repr, self.values))}"
             )
-        return np.array([places[cell] for cell in cells], np.int32)
+        return np.array([places[cell] for cell in cells], np.int32)[codes]
 
 
-def _cells(given: Any, rows: int) -> list[Any]:
-    """One plain value or None for each row. A single value stands for all rows."""
-    cells = np.asarray(given.to_pylist() if hasattr(given, "to_pylist") else given, object)
+def _cells(given: Any, rows: int) -> tuple[list[Any], np.ndarray]:
+    """The plain values that occur, and each row's place among them. One may stand for all rows."""
+    if hasattr(given, "dictionary_encode") and len(given) == rows and given.null_count < rows:
+        return _arrow_cells(given)
+    typed = isinstance(getattr(given, "dtype", None), np.dtype)
+    given = given.to_pylist() if hasattr(given, "to_pylist") else given
+    cells = np.asarray(given, None if typed and given.dtype.kind in "biufU" else object)
     if cells.shape not in ((), (rows,), (rows, 1)):
         raise ValueError(
             f"condition must hold one value for each of the {rows:,} rows, "
             f"but has the shape {cells.shape}"
         )
-    return [_plain(cell) for cell in np.broadcast_to(cells.ravel(), rows)]
+    cells = cells.ravel()[:rows]
+    if cells.dtype != object:
+        values = np.unique(cells)
+        found, codes = [*map(_plain, values)], np.searchsorted(values, cells)
+    else:
+        places: dict[Any, int] = {}
+        numbered = (places.setdefault(_plain(cell), len(places)) for cell in cells)
+        codes, found = np.fromiter(numbered, np.int32, len(cells)), list(places)
+    return found, np.broadcast_to(codes, rows)
+
+
+def _arrow_cells(column: Any) -> tuple[list[Any], np.ndarray]:
+    column = column.dictionary_encode()
+    column = column.combine_chunks() if hasattr(column, "chunks") else column
+    codes = column.indices.cast("int32").fill_null(-1).to_numpy()
+    values = [*column.dictionary.to_pylist(), None]
+    used = np.zeros(len(values), bool)
+    used[codes] = True
+    found = [_plain(value) for value, occurs in zip(values, used, strict=True) if occurs]
+    return found, (np.cumsum(used, dtype=np.int32) - 1)[codes]
 
 
 def _plain(cell: Any) -> Any:

@@ -8,8 +8,8 @@ import numpy as np
 
 from mvad_jax.storable import storable
 
-_DAY = 86_400
-_PERIODS = {"day": _DAY, "week": 7 * _DAY, "year": 365.2425 * _DAY}
+DAY = 86_400
+_PERIODS = {"day": DAY, "week": 7 * DAY, "year": 365.2425 * DAY}
 
 
 def covered_cycles(moments: np.ndarray) -> list[str]:
@@ -17,13 +17,13 @@ def covered_cycles(moments: np.ndarray) -> list[str]:
     moments = moments[~np.isnan(moments)]
     if not moments.size:
         return []
-    span, days = np.ptp(moments), np.unique(moments // _DAY)
+    span, days = np.ptp(moments), np.unique(moments // DAY)
     clock_only = bool((days == 0).all())
     covered = {
-        "day": np.ptp(moments % _DAY) > 0 and (span >= _DAY or clock_only),
+        "day": np.ptp(moments % DAY) > 0 and (span >= DAY or clock_only),
         # Monthly dates fall on any weekday, by no one's choice.
-        "week": span >= 14 * _DAY and np.diff(days).min() <= 7,
-        "year": span >= 330 * _DAY,
+        "week": span >= 14 * DAY and np.diff(days).min() <= 7,
+        "year": span >= 330 * DAY,
     }
     return [cycle for cycle, holds in covered.items() if holds]
 

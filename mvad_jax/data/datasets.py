@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from mvad_jax.data.array_files import ARRAY_SUFFIXES, read_arrays
+from mvad_jax.data.folders import IMAGE_SUFFIXES, images, is_image_file, names_parquet
 
 TFDS_PREFIX = "tfds:"
-IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -42,9 +42,10 @@ def names_dataset(data: Any) -> bool:
     if isinstance(data, str | os.PathLike):
         path = Path(data)
         known_suffix = path.suffix.lower() in (*IMAGE_SUFFIXES, *ARRAY_SUFFIXES)
-        return str(data).startswith(TFDS_PREFIX) or known_suffix or path.is_dir()
+        pictures = path.is_dir() and not names_parquet(path)
+        return str(data).startswith(TFDS_PREFIX) or known_suffix or pictures
     if isinstance(data, list | tuple) and data:
-        return all(_is_image_file(item) for item in data)
+        return all(map(is_image_file, data))
     return isinstance(data, Dataset)
 
 
@@ -57,10 +58,7 @@ def read_dataset(source: Any, shape: Sequence[int] | None = None) -> Dataset:
     if isinstance(source, Dataset):
         return source
     if isinstance(source, str) and source.startswith(TFDS_PREFIX):
-        from mvad_jax.data.tfds import read_tfds
-
-        name, _, split = source.removeprefix(TFDS_PREFIX).partition("@")
-        return Dataset(*read_tfds(name, split or None, shape=shape))
+        return load_tfds(*tfds_name(source), shape=shape)
     if not isinstance(source, list | tuple) and Path(source).suffix.lower() in ARRAY_SUFFIXES:
         return Dataset(*read_arrays(Path(source)))
 
@@ -82,26 +80,18 @@ def load_tfds(
     `split` is in TFDS's notation, such as "test" or "train[:10%]"; by default it is "train", or
     the first split there is. The supervised target becomes `columns["label"]`.
     """
-    from mvad_jax.data.tfds import read_tfds
+    from mvad_jax.data.tfds import open_tfds
 
-    return Dataset(*read_tfds(name, split, data_dir, shape))
+    return open_tfds(name, split, data_dir, shape).whole()
 
 
-def _is_image_file(item: Any) -> bool:
-    return isinstance(item, str | os.PathLike) and Path(item).suffix.lower() in IMAGE_SUFFIXES
+def tfds_name(source: str) -> tuple[str, str | None]:
+    """The data set and the split in "tfds:NAME[@SPLIT]"."""
+    name, _, split = source.removeprefix(TFDS_PREFIX).partition("@")
+    return name, split or None
 
 
 def _files(path: Path) -> list[Path]:
-    """One file, or the images in a folder and its subfolders by name, without hidden ones."""
-    if not path.is_dir():
-        return [path]
-    files = [
-        file
-        for file in sorted(path.rglob("*"))
-        if _is_image_file(file)
-        and not file.is_dir()
-        and not any(part.startswith(".") for part in file.relative_to(path).parts)
-    ]
-    if not files:
-        raise ValueError(f"{path} holds no PNG or JPEG files")
+    if not (files := images(path) if path.is_dir() else [path]):
+        raise ValueError(f"{path} holds no PNG, JPEG or Parquet files")
     return files

@@ -4,10 +4,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from mvad_jax.data.cycles import DAY
 from mvad_jax.data.readings import Readings
 from mvad_jax.data.text import Distinct, floats, matches
 
-DAY = 86_400
 _SPREADSHEET_1970 = 25_569
 
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]

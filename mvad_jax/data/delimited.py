@@ -1,5 +1,6 @@
 """Delimited text as a table of text cells, exactly as written."""
 
+import dataclasses
 import functools
 import re
 
@@ -11,42 +12,67 @@ import pyarrow.csv
 from mvad_jax.data.file_options import FileOptions
 from mvad_jax.data.header import LINE, Header, find_header
 from mvad_jax.data.stray_rows import refuse_stray_rows
-from mvad_jax.data.table import Table, check_width
+from mvad_jax.data.table import Name, Table, check_width
 from mvad_jax.data.text import flags
 
-_BLOCK_BYTES = 2**25
+LONGEST_ROW = 2**25
 
 
 def read_delimited(text: str, options: FileOptions) -> Table:
     """The table in `text`, without its title, its blank rows or the lines to be skipped."""
-    if "\0" in text[:1000]:
-        raise ValueError(f"this is not {options.encoding} text; if it is text, pass its --encoding")
-    if options.skip_lines:
-        lines = enumerate(LINE.findall(text), 1)
-        text = "".join("\r\n" if at in options.skip_lines else line for at, line in lines)
+    check_text(text, options)
+    text = without_skipped(text, options)
     header = find_header(text, options)
-    check_width(header.fields)
-    try:
-        columns, starts = _parse(text[header.offset :], header)
-    except pa.ArrowInvalid as error:
-        raise ValueError(
-            f"a row is past the limit of {_BLOCK_BYTES >> 20} MB, or a quote is open ({error})"
-        ) from None
-
-    names = [*header.names, *[""] * (header.fields - len(header.names))]
-    if any(names[header.fields :]):
-        raise ValueError(
-            f"line {header.line - 1} names {len(names)} columns, but the rows have {header.fields}"
-        )
-    named = [
-        (f"column {at}" if name == "" else name, column)
-        for at, (name, column) in enumerate(zip(names, columns, strict=False), 1)
-        if name != "" or not _blank(column).all()
-    ]
-    table = Table([name for name, _ in named], [column for _, column in named], lines=starts)
-    table = _without_blank_rows(table)
+    table = read_rows(text[header.offset :], header)
+    table = with_columns(table, columns_in_use(table, header))
     refuse_stray_rows(table, options.keep_lines)
     return table
+
+
+def check_text(text: str, options: FileOptions) -> None:
+    if "\0" in text[:1000]:
+        raise ValueError(f"this is not {options.encoding} text; if it is text, pass its --encoding")
+
+
+def without_skipped(text: str, options: FileOptions, first_line: int = 1) -> str:
+    """The lines to be skipped become blank, so that the others keep their numbers."""
+    if max(options.skip_lines, default=0) < first_line:
+        return text
+    lines = enumerate(LINE.findall(text), first_line)
+    return "".join("\r\n" if at in options.skip_lines else line for at, line in lines)
+
+
+def read_rows(body: str, header: Header) -> Table:
+    """Every column of the rows that are not blank. `body` starts on `header.line`."""
+    check_width(header.fields)
+    try:
+        columns, starts = _parse(body, header)
+    except pa.ArrowInvalid as error:
+        raise ValueError(
+            f"a row is past the limit of {LONGEST_ROW >> 20} MB, or a quote is open ({error})"
+        ) from None
+    if any(header.names[header.fields :]):
+        raise ValueError(
+            f"line {header.line - 1} names {len(header.names)} columns, but the rows have "
+            f"{header.fields}"
+        )
+    names = [f"column {at}" if name == "" else name for at, name in enumerate(_names(header), 1)]
+    return _without_blank_rows(Table(names, columns, lines=starts))
+
+
+def columns_in_use(table: Table, header: Header) -> list[int]:
+    """The positions of the columns that have a name or hold anything."""
+    named = enumerate(zip(_names(header), table.columns, strict=True))
+    return [at for at, (name, column) in named if name != "" or not _blank(column).all()]
+
+
+def with_columns(table: Table, positions: list[int]) -> Table:
+    names, columns = ([own[at] for at in positions] for own in (table.names, table.columns))
+    return dataclasses.replace(table, names=names, columns=columns)
+
+
+def _names(header: Header) -> list[Name]:
+    return [*header.names, *[""] * header.fields][: header.fields]
 
 
 def _parse(body: str, header: Header) -> tuple[list[pa.Array], np.ndarray]:
@@ -64,7 +90,7 @@ def _parse(body: str, header: Header) -> tuple[list[pa.Array], np.ndarray]:
     table = pyarrow.csv.read_csv(
         pa.py_buffer(body.encode() or b"\n"),
         # Only one thread knows the number of a row that does not fit.
-        pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=_BLOCK_BYTES),
+        pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=LONGEST_ROW),
         pyarrow.csv.ParseOptions(
             delimiter=header.delimiter,
             newlines_in_values=quoted,

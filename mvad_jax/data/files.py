@@ -1,5 +1,6 @@
 """Tables from files, by their endings."""
 
+import contextlib
 import csv
 import dataclasses
 import gzip
@@ -8,6 +9,7 @@ import json
 import os
 import sys
 import zlib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -15,49 +17,64 @@ import numpy as np
 
 from mvad_jax.data.delimited import read_delimited
 from mvad_jax.data.file_options import FileOptions
+from mvad_jax.data.folders import names_parquet
 from mvad_jax.data.notices import listed, tell
 from mvad_jax.data.table import Spelling, Table, as_table, with_names
 
 _WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
+_JSON_SUFFIXES = (".jsonl", ".ndjson")
 
 
 def read_table(path: str | os.PathLike[str], **options: Any) -> Table:
     """A table file as any detector takes it. "-" is standard input; for options, `FileOptions`."""
     path, chosen = Path(path), FileOptions(**options)
-    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
-    if suffix in (".parquet", ".pq"):
-        table = _read_parquet(path)
-    elif suffix in _WORKBOOK_SUFFIXES:
+    if names_parquet(path):
+        from mvad_jax.data.streams.parquet import ParquetStream
+
+        table = ParquetStream(path).whole()
+    elif names_delimited(path):
+        table = read_delimited(_read_text(path, chosen.encoding), chosen)
+    elif _ending(path) in _WORKBOOK_SUFFIXES:
         chosen = chosen._replace(delimiter=",", decimal_comma=chosen.decimal_comma or False)
         table = read_delimited(_sheet_as_csv(path, chosen.sheet), chosen)
-    elif suffix in (".jsonl", ".ndjson"):
-        table = _read_json_lines(_read_text(path, chosen.encoding))
     else:
-        table = read_delimited(_read_text(path, chosen.encoding), chosen)
+        table = _read_json_lines(_read_text(path, chosen.encoding))
     return dataclasses.replace(table, spelling=Spelling(chosen.decimal_comma, chosen.day_first))
+
+
+def names_delimited(path: Path) -> bool:
+    """Whether a file that is not Parquet is read as CSV or the like."""
+    return _ending(path) not in (*_WORKBOOK_SUFFIXES, *_JSON_SUFFIXES)
+
+
+@contextlib.contextmanager
+def decoding(encoding: str, whole: bool = False) -> Iterator[None]:
+    """Explain a failure to turn bytes into text. Only in the `whole` file is the line known."""
+    try:
+        "a".encode(encoding)
+    except LookupError:
+        raise ValueError(f"--encoding {encoding} is not a known encoding") from None
+    try:
+        yield
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise ValueError(f"not a whole gzip file ({error})") from None
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        where = f"line {line}" if whole else repr(error.object[: error.end][-30:])[1:]
+        raise ValueError(
+            f"{where} is not {encoding} text; pass its --encoding, such as cp1252 or utf-16"
+        ) from None
+
+
+def _ending(path: Path) -> str:
+    return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
 def _read_text(path: Path, encoding: str) -> str:
     data = sys.stdin.buffer.read() if path == Path("-") else path.read_bytes()
-    try:
+    with decoding(encoding, whole=True):
         data = gzip.decompress(data) if path.suffix.lower() == ".gz" else data
         return data.decode(encoding).removeprefix("\N{BYTE ORDER MARK}")
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise ValueError(f"not a whole gzip file ({error})") from None
-    except LookupError:
-        raise ValueError(f"--encoding {encoding} is not a known encoding") from None
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise ValueError(
-            f"line {line} is not {encoding} text; pass its --encoding, such as cp1252 or utf-16"
-        ) from None
-
-
-def _read_parquet(path: Path) -> Table:
-    import pyarrow.parquet
-
-    with path.open("rb") as file:
-        return with_names(as_table(pyarrow.parquet.ParquetFile(file).read()))
 
 
 def _read_json_lines(text: str) -> Table:

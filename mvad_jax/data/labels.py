@@ -4,8 +4,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from mvad_jax.data.notices import listed
-from mvad_jax.data.table import Name, Table, as_table, with_names
+from mvad_jax.data.notices import listed, naming
+from mvad_jax.data.streams.base import Stream
+from mvad_jax.data.streams.opening import opened
+from mvad_jax.data.table import Name, as_table, with_names
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -36,15 +38,20 @@ def read_labels(labels: Any, rows: int, anomaly_value: Any = None) -> np.ndarray
     return codes.astype(np.int8)
 
 
-def split_labels(data: Any, column: Name, anomaly_value: Any = None) -> tuple[Table, np.ndarray]:
-    """A table without its label `column`, and the labels that the column holds."""
-    table = with_names(as_table(data))
-    (at,) = table.positions([column])
-    try:
-        labels = read_labels(table.select([column]), len(table), anomaly_value)
-    except ValueError as error:
-        raise ValueError(f"column {table.names[at]!r}: {error}") from None
-    return table.select(table.names[:at] + table.names[at + 1 :]), labels
+def split_labels(data: Any, column: Name, anomaly_value: Any = None) -> tuple[Any, np.ndarray]:
+    """A table or stream without its label `column`, and the labels that the column holds."""
+
+    data = opened(data)
+    first = with_names(as_table(data.head if isinstance(data, Stream) else data))
+    (at,) = first.positions([column])
+    name, others = first.names[at], first.names[:at] + first.names[at + 1 :]
+    if isinstance(data, Stream):
+        rest: Any = data.changed(lambda rows: with_names(as_table(rows)).select(others))
+        cells = data.column(name)
+    else:
+        rest, cells = first.select(others), first.columns[at]
+    with naming(f"column {name!r}"):
+        return rest, read_labels(cells, len(cells), anomaly_value)
 
 
 def _one_column(labels: Any) -> Any:
@@ -71,9 +78,25 @@ def _from_numbers(column: np.ndarray) -> np.ndarray:
 def _from_text(column: Any, anomaly_value: Any) -> np.ndarray:
     import pyarrow as pa
 
+    column = pa.array(column) if isinstance(column, np.ndarray) else column
+    if pa.types.is_null(column.type):
+        return np.full(len(column), -1, np.int8)
+    # Each distinct label is read once, however long the column.
+    column = column.dictionary_encode()
+    places = column.indices.cast(pa.int32()).fill_null(-1).to_numpy()
+    used = np.zeros(len(column.dictionary) + 1, bool)
+    used[places] = True
+    codes = np.full(len(used), -1, np.int8)
+    codes[:-1][used[:-1]] = _from_spellings(column.dictionary.filter(used[:-1]), anomaly_value)
+    return codes[places]
+
+
+def _from_spellings(column: "pa.Array", anomaly_value: Any) -> np.ndarray:
+    import pyarrow as pa
+
     from mvad_jax.data import text
 
-    cells = text.distinct(pa.array(column) if isinstance(column, np.ndarray) else column, ["?"])
+    cells = text.distinct(column, ["?"])
     keys, spellings = _keys(cells.texts), cells.texts.to_pylist()
     if anomaly_value is None:
         if unknown := [

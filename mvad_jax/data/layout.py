@@ -134,7 +134,7 @@ def _with_roles(table: Table, column_types: Mapping[Name, str]) -> TypedTable:
     typed = Layout(table.names, numbers, categories, dates)._typed(table)
 
     doubts = [
-        *map(column_roles.why_not_number, numbers, typed.numbers.T),
+        *map(column_roles.why_not_number, numbers, typed.numbers.T, [table.origin] * len(numbers)),
         *map(column_roles.why_not_category, categories, typed.categories),
     ]
     reasons = {

@@ -1,8 +1,9 @@
 """Telling users what was done with their data."""
 
+import contextlib
 import sys
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 _PACKAGE = str(Path(__file__).parents[1])
@@ -18,6 +19,15 @@ def tell(message: str) -> None:
     while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, DataWarning, stacklevel=level)
+
+
+@contextlib.contextmanager
+def naming(subject: str) -> Iterator[None]:
+    """Put what it is about, such as a file or a view, before any complaint."""
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"{subject}: {error}") from None
 
 
 def listed(items: Iterable[object], most: int = 8) -> str:

@@ -2,7 +2,9 @@
 
 import contextlib
 import gzip
+import itertools
 import sys
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import IO
 
@@ -11,6 +13,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mvad_jax.data.atomic import replacing
+from mvad_jax.data.column_types import with_type
+from mvad_jax.data.folders import PARQUET_SUFFIXES
 from mvad_jax.data.table import Table
 from mvad_jax.data.text import as_text, plain_floats
 
@@ -28,21 +32,39 @@ def check_table_name(path: Path) -> None:
 
 def write_table(path: Path, table: Table) -> None:
     """Write atomically, in the format that the ending names. "-" is CSV on standard output."""
-    names, name = [str(name) for name in table.names], path.name.lower()
+    write_blocks(path, [table])
+
+
+def write_blocks(path: Path, blocks: Iterable[Table]) -> None:
+    """The same for a table that comes some rows at a time."""
+    name = path.name.lower()
     with contextlib.ExitStack() as stack:
         file = sys.stdout.buffer if path == Path("-") else stack.enter_context(replacing(path))
-        if name.endswith((".parquet", ".pq")):
-            import pyarrow.parquet
-
-            pyarrow.parquet.write_table(pa.table(table.columns, names), file)
+        if name.endswith(PARQUET_SUFFIXES):
+            _write_parquet(file, iter(blocks))
             return
         if name.endswith(".gz"):
             file = stack.enter_context(gzip.GzipFile("", "wb", 3, file))
         delimiter = "\t" if name.removesuffix(".gz").endswith(".tsv") else ","
-        _write_rows(file, [pa.array([name]) for name in names], delimiter)
-        block = _BLOCK_CELLS // len(names) + 1
-        for start in range(0, len(table), block):
-            _write_rows(file, [column.slice(start, block) for column in table.columns], delimiter)
+        for count, table in enumerate(blocks):
+            if not count:
+                _write_rows(file, [pa.array([str(name)]) for name in table.names], delimiter)
+            size = _BLOCK_CELLS // len(table.names) + 1
+            for start in range(0, len(table), size):
+                _write_rows(file, [cells.slice(start, size) for cells in table.columns], delimiter)
+
+
+def _write_parquet(file: IO[bytes], blocks: Iterator[Table]) -> None:
+    import pyarrow.parquet
+
+    first = next(blocks)
+    # Later blocks may fill a column that starts with no cell, and so with no type.
+    kinds = [pa.large_string() if pa.types.is_null(c.type) else c.type for c in first.columns]
+    schema = pa.schema(zip(map(str, first.names), kinds, strict=True))
+    repeating = [field.name for field in schema if not pa.types.is_floating(field.type)]
+    with pyarrow.parquet.ParquetWriter(file, schema, use_dictionary=repeating) as writer:
+        for table in itertools.chain([first], blocks):
+            writer.write_table(pa.table([*map(with_type, table.columns, kinds)], schema=schema))
 
 
 def _write_rows(file: IO[bytes], columns: list[pa.Array], delimiter: str) -> None:

@@ -20,11 +20,16 @@ _FEWEST_ROWS = 4
 _COLUMNS_CHECKED = 50
 
 
-def refuse_stray_rows(table: Table, keep_lines: Collection[int]) -> None:
-    """Raise a ValueError that names the first such line and the options that settle it."""
+def refuse_stray_rows(
+    table: Table, keep_lines: Collection[int], at_start: bool = True, at_end: bool = True
+) -> None:
+    """Raise a ValueError that names the first such line and the options that settle it.
+
+    Units are looked for only in a table `at_start` of its file, and totals in one `at_end`.
+    """
     if table.lines is None or len(table) < _FEWEST_ROWS:
         return
-    for row, what in _stray_rows(table.select(table.names[:_COLUMNS_CHECKED])):
+    for row, what in _stray_rows(table.select(table.names[:_COLUMNS_CHECKED]), at_start, at_end):
         if (line := table.lines[row]) not in keep_lines:
             raise ValueError(
                 f"line {line} looks like {what}. Pass --skip-line {line} to leave it out, or "
@@ -32,12 +37,12 @@ def refuse_stray_rows(table: Table, keep_lines: Collection[int]) -> None:
             )
 
 
-def _stray_rows(table: Table) -> Iterator[tuple[int, str]]:
+def _stray_rows(table: Table, at_start: bool, at_end: bool) -> Iterator[tuple[int, str]]:
     heads = [[cell.strip() for cell in column[:12].to_pylist()] for column in table.columns]
     numeric = [at for at, head in enumerate(heads) if _numbers(head[1:-1])]
     tops = [heads[at][0] for at in numeric if heads[at][0].lower() not in _GAPS]
     words = sum(not re.search(r"^\W*\d", top) for top in tops)
-    if words == len(tops) >= 1 and (len(numeric) > 1 or _like_a_unit(tops[0])):
+    if at_start and words == len(tops) >= 1 and (len(numeric) > 1 or _like_a_unit(tops[0])):
         yield 0, "a row of units"
 
     for row in text.flags(pc.equal(table.columns[0], str(table.names[0]))).nonzero()[0].tolist():
@@ -49,7 +54,7 @@ def _stray_rows(table: Table) -> Iterator[tuple[int, str]]:
         _SUMMARY.fullmatch(cell) and pc.sum(pc.equal(column, column[-1])).as_py() == 1
         for cell, column in zip(last, table.columns, strict=True)
     )
-    if numeric and (labelled or _sums_the_others(table, numeric, "" in last)):
+    if at_end and numeric and (labelled or _sums_the_others(table, numeric, "" in last)):
         yield len(table) - 1, "a row of totals"
 
 

@@ -5,6 +5,7 @@ import os
 import sys
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -27,6 +28,15 @@ class Spelling(NamedTuple):
     day_first: bool | None = None
 
 
+class Origin(NamedTuple):
+    """Where the rows of a table lie in a larger input."""
+
+    rows: np.ndarray
+    total: int
+    noted: set[Name]
+    """The columns whose unreadable cells the user has been told of, in any part of that input."""
+
+
 @dataclasses.dataclass(frozen=True)
 class Table:
     """Named Arrow columns of equal length. Those of an array are named by position."""
@@ -36,6 +46,7 @@ class Table:
     spelling: Spelling = dataclasses.field(default_factory=Spelling)
     lines: np.ndarray | None = None
     """The line of its file on which each row starts."""
+    origin: Origin | None = None
 
     def __post_init__(self) -> None:
         check_width(len(self.names))
@@ -51,7 +62,12 @@ class Table:
     def __getitem__(self, rows: np.ndarray) -> "Table":
         columns = [column.take(rows) for column in self.columns]
         lines = None if self.lines is None else self.lines[rows]
-        return dataclasses.replace(self, columns=columns, lines=lines)
+        origin = self.origin and self.origin._replace(rows=self.origin.rows[rows])
+        return dataclasses.replace(self, columns=columns, lines=lines, origin=origin)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self), len(self.names)
 
     def positions(self, wanted: Sequence[Name]) -> list[int]:
         """Where the wanted columns are. Letter case and outer spaces count only to break a tie."""
@@ -72,7 +88,9 @@ class Table:
 
     def place(self, row: int) -> str:
         """A row as its owner would look it up."""
-        return f"row {row}" if self.lines is None else f"line {self.lines[row]}"
+        if self.lines is not None:
+            return f"line {self.lines[row]}"
+        return f"row {row if self.origin is None else self.origin.rows[row]}"
 
 
 def as_table(data: Any) -> Table | np.ndarray:
@@ -84,15 +102,19 @@ def as_table(data: Any) -> Table | np.ndarray:
     if names_dataset(data):
         return as_table(read_dataset(data).as_table())
     if isinstance(data, str | os.PathLike):
-        raise ValueError(
-            f"expected a table, not the name {str(data)!r}; mvad_jax.read_table opens files"
-        )
+        if not Path(data).exists():
+            raise ValueError(f"expected a table, but there is no file {str(data)!r}")
+        from mvad_jax.data.files import read_table
+
+        return read_table(data)
     if isinstance(data, Mapping):
         record = all(np.ndim(value) == 0 for value in data.values())
         return _from_columns(list(data), [[v] if record else v for v in data.values()])
     if isinstance(data, list | tuple) and data and all(isinstance(row, Mapping) for row in data):
         names = list({name: None for row in data for name in row})
         return _from_columns(names, [[row.get(name) for row in data] for name in names])
+    if callable(getattr(type(data), "whole", None)):  # A stream, where only a table will do.
+        return as_table(data.whole())
     if hasattr(data, "to_frame"):
         data = data.to_frame()
     if "pandas" in sys.modules and isinstance(data, sys.modules["pandas"].DataFrame):

@@ -2,21 +2,21 @@
 
 import contextlib
 import importlib.util
-import itertools
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import requests
 import tensorflow_datasets as tfds
 
-from mvad_jax.data.image_files import to_one_shape
-from mvad_jax.data.notices import listed, tell
+from mvad_jax.data.notices import listed
+from mvad_jax.data.records import Field, RecordLayout, leaves
+from mvad_jax.data.streams.base import Stream
+from mvad_jax.data.streams.records import record_stream
 
 _FORMAT = "array_record"
-_RECORDS_AT_ONCE = 4096
 _INSTALL = "Install the extra with: pip install 'mvad_jax[tfds]'"
 
 
@@ -37,38 +37,25 @@ RECIPES = {
 }
 
 
-def read_tfds(
+def open_tfds(
     name: str,
     split: str | None = None,
     data_dir: str | os.PathLike[str] | None = None,
     shape: Sequence[int] | None = None,
-) -> tuple[Any, dict[str, np.ndarray]]:
+) -> Stream:
     """A split's images or table, and its other columns, with the supervised target as "label"."""
     builder = _prepared(RECIPES[name].name if name in RECIPES else name, data_dir)
-    info = builder.info
-    split = split or ("train" if "train" in info.splits else next(iter(info.splits)))
-    features = dict(_leaves(info.features))
-    cells: dict[str, list[Any]] = {key: [] for key in features}
-    for record in _records(builder, name, split):
-        for key, value in _leaves(record):
-            cells[key].append(value)
+    splits = builder.info.splits
+    split = split or ("train" if "train" in splits else next(iter(splits)))
+    return record_stream(_records(builder, name, split), layout_of(builder.info, name), shape)
 
+
+def layout_of(info: Any, name: str | None = None) -> RecordLayout:
+    """What a `DatasetInfo` says of its records."""
+    fields = {key: _field(feature) for key, feature in leaves(info.features)}
     given, target = (_key(info.supervised_keys, place) for place in (0, 1))
-    target = target or "label"
-    columns = {
-        key: _column(features[key], cells[key]) for key in cells if features[key].shape == ()
-    }
-    label = {"label": columns.pop(target)} if target in columns else {}
-    pictures = [key for key in cells if key != target and _is_image(features[key])]
-    if not pictures:
-        return _table(name, features, cells, columns, target), label
-
-    key = next((key for key in (given, "image") if key in pictures), pictures[0])
-    images = (
-        to_one_shape(cells[key], shape) if None in features[key].shape else np.stack(cells[key])
-    )
-    recipe = RECIPES.get(builder.name)
-    return recipe.upright(images) if recipe else images, columns | label
+    upright = RECIPES.get(info.name, Recipe(info.name)).upright
+    return RecordLayout(f"tfds:{name or info.name}", fields, given, target or "label", upright)
 
 
 def _prepared(name: str, data_dir: str | os.PathLike[str] | None) -> Any:
@@ -117,24 +104,12 @@ def _records(builder: Any, name: str, split: str) -> Iterable[Mapping[str, Any]]
         )
     try:
         if tfrecord:
-            return builder.as_dataset(split).as_numpy_iterator()
-        source = builder.as_data_source(split)
+            return tfds.as_numpy(builder.as_dataset(split))
+        return builder.as_data_source(split)
     except (ValueError, AssertionError) as error:
         raise ValueError(
             f"cannot read the split {split!r} of tfds:{name}: {_brief(error)}"
         ) from None
-    rows = range(len(source))
-    blocks = (rows[start : start + _RECORDS_AT_ONCE] for start in rows[::_RECORDS_AT_ONCE])
-    return itertools.chain.from_iterable(map(source.__getitems__, blocks))
-
-
-def _leaves(tree: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """The entries of nested features or of a record, named by their path."""
-    for key, value in tree.items():
-        if isinstance(value, Mapping) or isinstance(getattr(value, "shape", None), Mapping):
-            yield from _leaves(value, f"{prefix}{key}/")
-        else:
-            yield prefix + key, value
 
 
 def _key(supervised_keys: Any, place: int) -> str | None:
@@ -142,48 +117,12 @@ def _key(supervised_keys: Any, place: int) -> str | None:
     return key if isinstance(key, str) else None
 
 
-def _is_image(feature: Any) -> bool:
-    if isinstance(feature, tfds.features.Image):
-        return True
-    numeric = isinstance(feature, tfds.features.Tensor) and _is_numeric(feature)
-    return numeric and len(feature.shape) in (2, 3) and None not in feature.shape
-
-
-def _is_numeric(feature: Any) -> bool:
-    return np.dtype(feature.np_dtype).kind in "biuf"
-
-
-def _column(feature: Any, cells: list[Any]) -> np.ndarray:
-    """Classes by name where they have names, with None for an example that has no class."""
-    if isinstance(feature, tfds.features.ClassLabel) and feature.num_classes:
-        names = feature.names
-        numbered = names == [str(index) for index in range(len(names))]
-        values = [None if cell < 0 else int(cell) if numbered else names[cell] for cell in cells]
-        return np.array(values)
-    return np.array([c.decode(errors="replace") if isinstance(c, bytes) else c for c in cells])
-
-
-def _table(
-    name: str,
-    features: dict[str, Any],
-    cells: dict[str, list[Any]],
-    scalars: dict[str, np.ndarray],
-    target: str,
-) -> Any:
-    import pyarrow as pa
-
-    columns, left_out = dict(scalars), []
-    for key in (key for key in cells if key not in scalars and key != target):
-        shape = features[key].shape
-        if len(shape) == 1 and shape[0] and _is_numeric(features[key]):
-            columns |= {f"{key}_{at}": column for at, column in enumerate(np.stack(cells[key]).T)}
-        else:
-            left_out.append(key)
-    if not columns:
-        raise ValueError(f"tfds:{name} has no images, numbers or categories, only {listed(cells)}")
-    if left_out:
-        tell(f"features of tfds:{name} left out for having no fixed width: {listed(left_out)}")
-    return pa.table(columns)
+def _field(feature: Any) -> Field:
+    shape, numeric = tuple(feature.shape), np.dtype(feature.np_dtype).kind in "biuf"
+    tensor = isinstance(feature, tfds.features.Tensor) and numeric and None not in shape
+    image = isinstance(feature, tfds.features.Image) or (tensor and len(shape) in (2, 3))
+    labelled = isinstance(feature, tfds.features.ClassLabel) and feature.num_classes
+    return Field(shape, numeric, image, feature.names if labelled else ())
 
 
 def _brief(error: Exception) -> str:

@@ -1,15 +1,14 @@
 """Several tables about the same rows, each with a column encoder of its own."""
 
-import contextlib
 import dataclasses
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
 
 from mvad_jax.data.encoder import Reasons, largest
 from mvad_jax.data.layout import TypedTable, read_training_table
-from mvad_jax.data.notices import listed
+from mvad_jax.data.notices import listed, naming
 from mvad_jax.data.table import Name, Table, as_table, with_names
 from mvad_jax.data.table_encoder import TableEncoder
 from mvad_jax.storable import storable
@@ -111,7 +110,7 @@ class ViewsEncoder:
         )
         tables = {}
         for name, encoder in self.encoders.items():
-            with about_view(name):
+            with naming(f"view {name!r}"):
                 tables[name] = None if parts[name] is None else encoder.read(parts[name])
         return Views(tables, self.one_table)
 
@@ -155,15 +154,6 @@ class ViewsEncoder:
         return parts
 
 
-@contextlib.contextmanager
-def about_view(name: Name) -> Iterator[None]:
-    """Name the view in any complaint about its table."""
-    try:
-        yield
-    except ValueError as error:
-        raise ValueError(f"view {name!r}: {error}") from None
-
-
 def _named(data: Any) -> dict[Name, Any]:
     if isinstance(data, Mapping):
         parts = {n if isinstance(n, int) else str(n): part for n, part in data.items()}
@@ -186,7 +176,7 @@ def _read_tables(parts: Mapping[Name, Any], types: ColumnTypes) -> dict[Name, Ty
     tables: dict[Name, TypedTable | None] = {}
     seen: set[Name] = set()
     for name, part in parts.items():
-        with about_view(name):
+        with naming(f"view {name!r}"):
             if part is None:
                 raise ValueError("it is None, but training needs rows of every view")
             table = as_table(part)
@@ -210,7 +200,7 @@ def _read_groups(data: Any, groups: Groups, types: ColumnTypes) -> dict[Name, Ty
     )
     tables: dict[Name, TypedTable | None] = {}
     for name, group in groups.items():
-        with about_view(name):
+        with naming(f"view {name!r}"):
             columns = [table.names[at] for at in sorted(set(table.positions(list(group))))]
             own_types = {column: stated[column] for column in columns if column in stated}
             typed = read_training_table(table.select(columns), own_types)

@@ -8,9 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mvad_jax.data import text
-from mvad_jax.data.notices import listed
+from mvad_jax.data.notices import listed, naming
 from mvad_jax.data.table import Name, Table, as_table, with_names
-from mvad_jax.data.views import about_view
 
 
 class JoinedViews(NamedTuple):
@@ -38,7 +37,7 @@ def join_views(tables: Mapping[Name, Any], key: Name, allow_missing: bool = Fals
         raise ValueError(f"joining by {key!r} takes at least two views, but got {found}")
     written, keys, rest = {}, {}, {}
     for name, data in tables.items():
-        with about_view(name):
+        with naming(f"view {name!r}"):
             table = with_names(as_table(data))
             (at,) = table.positions([key])
             written[name], keys[name] = table.columns[at], _checked_keys(table, at)

@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from mvad_jax.data.notices import listed
+from mvad_jax.data.notices import listed, naming
 from mvad_jax.data.table import as_table
-from mvad_jax.data.views import about_view
 
 KINDS = ("normal", "attribute", "class", "both")
 
@@ -107,7 +106,7 @@ def _pairs_of_two_classes(rows: np.ndarray, labels: np.ndarray) -> Iterator[np.n
 
 
 def _numbers(name: Any, view: Any) -> np.ndarray:
-    with about_view(name):
+    with naming(f"view {name!r}"):
         table = as_table(view)
         if isinstance(table, np.ndarray):
             return table.astype(float)

@@ -110,10 +110,9 @@ class AutoDetector(NetworkDetector):
             return Ensemble, "nearest neighbours and DERM, for a table of clean rows"
         return Ensemble, "DERM and distances to ordinary rows, for a table that may hold anomalies"
 
-    def _read(self, X: Any) -> Source:
+    def _typed(self, X: Any) -> Source:
         if self.views is None and not _looks_like_views(X):
-            return super()._read(X)
-        self.check_settings()
+            return super()._typed(X)
         return read_training_views(X, self.views, self.column_types)
 
     def _fit_encoder(self, source: Any) -> Encoder:

@@ -16,12 +16,15 @@ import mvad_jax
 from mvad_jax.data.encoder import Encoder, Features, Source
 from mvad_jax.data.inputs import fit_encoder, read_training_input
 from mvad_jax.data.layout import COLUMN_TYPES
-from mvad_jax.data.notices import listed
-from mvad_jax.detectors import model_file, thresholds
+from mvad_jax.data.notices import listed, tell
+from mvad_jax.data.streams.base import Stream
+from mvad_jax.data.streams.opening import opened
+from mvad_jax.detectors import model_file, splits, thresholds
 from mvad_jax.detectors.devices import DEVICES, Devices, scoring_devices
-from mvad_jax.detectors.explanation import reasons_frame
+from mvad_jax.detectors.explanation import explanation
 from mvad_jax.detectors.export import PLATFORMS, exported
 from mvad_jax.detectors.fitted import Fitted, Trained
+from mvad_jax.detectors.passes import Passes, encoded_blocks, stream_scores, with_whole_scored
 from mvad_jax.detectors.running import fit_together
 from mvad_jax.detectors.scoring import Context, score_parts
 from mvad_jax.detectors.settings import (
@@ -35,7 +38,7 @@ from mvad_jax.detectors.settings import (
     one_of,
     setting,
 )
-from mvad_jax.detectors.task import Task, take_rows
+from mvad_jax.detectors.task import Encoded, Task, take_rows
 from mvad_jax.training import DivergenceError, History, Run, Training
 
 if TYPE_CHECKING:
@@ -45,7 +48,6 @@ _CONTAMINATION = one_of("auto") | number("a share from 0 to 0.5", lambda v: 0 <=
 _RATE = number("a number between 0 and 1", lambda v: 0 < v < 1)
 _SEED = number("a whole number of at least 0", lambda v: v >= 0, numbers.Integral)
 _FOLDER = Rule("a folder's path", lambda v: isinstance(v, str | os.PathLike))
-_EXPLAINED_CELLS = 2**22
 
 
 class NotFittedError(ValueError, AttributeError):
@@ -72,6 +74,8 @@ class Detector(Configurable):
 
     input_kinds: ClassVar[tuple[str, ...]] = ("table",)
     most_training_rows: ClassVar[float] = math.inf
+    streams_epochs: ClassVar[bool] = False
+    """Whether `_train` takes `passes`, and so can train on more rows than memory holds."""
 
     contamination: float | str = setting("auto", _CONTAMINATION)
     false_alarm_rate: float = setting(0.01, _RATE)
@@ -98,7 +102,7 @@ class Detector(Configurable):
     @property
     def decision_scores_(self) -> np.ndarray:
         """The scores of the rows given to `fit`."""
-        return self._fitted.scores.copy()
+        return self._fitted.given_scores.copy()
 
     @property
     def threshold_(self) -> float:
@@ -108,7 +112,17 @@ class Detector(Configurable):
     @property
     def labels_(self) -> np.ndarray:
         """1 for each flagged row given to `fit`, and 0 for the others."""
-        return (self._fitted.scores > self.threshold_).astype(int)
+        return (self._fitted.given_scores > self.threshold_).astype(int)
+
+    @property
+    def training_rows_(self) -> int:
+        """How many rows `fit` was given."""
+        return self._fitted.rows
+
+    @property
+    def sampled_rows_(self) -> np.ndarray | None:
+        """The rows that stood for an input too large to hold, or None if it was held whole."""
+        return None if (sample := self._fitted.sample) is None else sample.rows.copy()
 
     @property
     def history_(self) -> History:
@@ -132,12 +146,17 @@ class Detector(Configurable):
 
     def encode(self, X: Any) -> Features:
         """The float32 features that `score_fn` takes. NaN marks a missing cell."""
-        return self.encoder_.encode(self.encoder_.read(X))
+        if not isinstance(source := self._opened(X), Stream):
+            return self.encoder_.encode(source)
+        blocks = [features for *_, features in encoded_blocks(self.encoder_, source)]
+        return jax.tree.map(lambda *parts: np.concatenate(parts), *blocks)
 
     def decision_function(self, X: Any, **given: Any) -> np.ndarray:
         """Each row's score."""
-        source = self.encoder_.read(X)
+        source = self._opened(X)
         context = self._context(len(source), **given)
+        if isinstance(source, Stream):
+            return stream_scores(self._fitted, source, context, self._devices)
         return self._fitted.scorer.scores(self.encoder_.encode(source), context, self._devices)
 
     def predict(self, X: Any, **given: Any) -> np.ndarray:
@@ -158,15 +177,8 @@ class Detector(Configurable):
         `row` counts from 0 within `X`. Over all columns, a row's shares sum to one.
         """
         COUNT.check("top", top)
-        fitted, source = self._fitted, self.encoder_.read(X)
-        context = self._context(len(source), **given)
-        blocks = len(source) * sum(map(math.prod, fitted.example_shapes)) // _EXPLAINED_CELLS + 1
-        parts = []
-        for rows in np.array_split(np.arange(len(source)), blocks):
-            block = source[rows]
-            why = fitted.scorer.attribution(fitted.encoder.encode(block), take_rows(context, rows))
-            parts.append(fitted.encoder.describe(block, why.blame, why.expected, top))
-        return reasons_frame(parts)
+        source = self._opened(X)
+        return explanation(self._fitted, source, self._context(len(source), **given), top)
 
     def score_fn(self) -> Callable[..., Array]:
         """The score as a pure JAX function of `encode(X)`, or of one row of it."""
@@ -222,7 +234,8 @@ class Detector(Configurable):
         own_code = [name for name, value in settings.items() if not model_file.can_hold(value)]
         # Code that only training needs is recorded by name; fitting again asks for the real thing.
         names = {name: f"<your own {name}>" for name in own_code}
-        contents = {"detector": type(self)(**settings | names), "fitted": self._fitted}
+        fitted = dataclasses.replace(self._fitted, all_scores=None)
+        contents = {"detector": type(self)(**settings | names), "fitted": fitted}
         try:
             model_file.write(path, contents)
         except model_file.NotStorableError as error:
@@ -232,7 +245,7 @@ class Detector(Configurable):
             ) from None
 
     def _train(
-        self, rng: np.random.Generator, cells: Any, **known: np.ndarray
+        self, rng: np.random.Generator, cells: Any, **known: Any
     ) -> Trained | Training[Trained]:
         """Train on `Cells`, or a tuple of them for views. To take gradient steps, yield a `Run`."""
         raise NotImplementedError
@@ -242,8 +255,18 @@ class Detector(Configurable):
         return Task(self._read(X))
 
     def _read(self, X: Any) -> Source:
-        """Check the settings, and read the training input."""
+        """Check the settings, and read the training input unless it is too large to hold."""
         self.check_settings()
+        data = opened(X)
+        return data if isinstance(data, Stream) else self._typed(data)
+
+    def _opened(self, X: Any) -> Any:
+        """An input to score: a `Stream` if it is too large to hold, and otherwise typed rows."""
+        data = opened(X, getattr(self.encoder_, "shape", None))
+        return data if isinstance(data, Stream) else self.encoder_.read(data)
+
+    def _typed(self, X: Any) -> Source:
+        """Rows in memory, with the role of each column decided."""
         return read_training_input(X, type(self).__name__, self.input_kinds, self.column_types)
 
     def _fit_encoder(self, source: Any) -> Encoder:
@@ -260,7 +283,7 @@ class Detector(Configurable):
         return trained
 
     def _automatic_cut(self, fitted: Fitted) -> float:
-        return thresholds.automatic_cut(fitted.scores)
+        return thresholds.automatic_cut(fitted.typical_scores, fitted.rows)
 
     def _adapted(self, run: Run) -> Run:
         """A chance to change any run that `_train` yields."""
@@ -274,11 +297,15 @@ class Detector(Configurable):
     def _fitting(self, task: Task) -> Training[None]:
         """The whole fit, which waits wherever a network is to be trained."""
         rng, rows = np.random.default_rng(self.random_state), len(task.source)
-        trained_on, held_out = self._split(rng, rows, task.known)
+        trained_on = held_out = None
+        if self.contamination == 0:
+            clean = task.typical(self._calibration_candidates(rows, task.known))
+            trained_on, held_out = splits.split(rng, rows, clean, self.false_alarm_rate)
         encoded = task.encoded(self._fit_encoder, trained_on)
         encoder, features = encoded.encoder, encoded.features
-        seen = self._training_sample(rng, rows, trained_on)
-        trained = self._train(rng, encoded.cells(seen), **take_rows(task.known, seen))
+        seen = splits.training_sample(rng, rows, trained_on, self.most_training_rows)
+        known = take_rows(task.known, seen) | self._passes(task, encoded, held_out)
+        trained = self._train(rng, encoded.cells(seen), **known)
         if not isinstance(trained, Trained):
             trained = yield from trained
         if held_out is not None:
@@ -305,27 +332,23 @@ class Detector(Configurable):
             None if held_out is None else scores[held_out],
             threshold=math.inf,
         )
+        if task.whole is not None:
+            fitted = with_whole_scored(fitted, task.whole, self._devices)
         self._state = self._with_cut(fitted, self.contamination, self.false_alarm_rate)
 
-    def _split(
-        self, rng: np.random.Generator, rows: int, known: Context
-    ) -> tuple[np.ndarray | None, np.ndarray | None]:
-        """The rows to train on and those to calibrate on, or None and None to train on all."""
-        if self.contamination != 0:
-            return None, None
-        candidates = rng.permutation(self._calibration_candidates(rows, known))
-        held_out = candidates[: thresholds.held_out_count(len(candidates), self.false_alarm_rate)]
-        return np.delete(np.arange(rows), held_out), held_out
-
-    def _training_sample(
-        self, rng: np.random.Generator, rows: int, trained_on: np.ndarray | None
-    ) -> np.ndarray | None:
-        """The rows that `_train` is given, or None for all."""
-        available = rows if trained_on is None else len(trained_on)
-        if available <= self.most_training_rows:
-            return trained_on
-        pool = rows if trained_on is None else trained_on
-        return rng.choice(pool, int(self.most_training_rows), replace=False)
+    def _passes(self, task: Task, encoded: Encoded, held_out: np.ndarray | None) -> dict[str, Any]:
+        """The keyword by which `_train` reaches the rows beyond the task's sample."""
+        if (whole := task.whole) is None:
+            return {}
+        if self.streams_epochs:
+            skipped = whole.sampled[[] if held_out is None else held_out]
+            return {"passes": Passes(whole.stream, whole.known, encoded, skipped)}
+        if getattr(self, "epochs", None) is not None:
+            tell(
+                f"{type(self).__name__} keeps state for each row, so its epochs pass over a sample "
+                f"of {len(whole.sampled):,} of the {len(whole.stream):,} rows"
+            )
+        return {}
 
     def _calibration_candidates(self, rows: int, known: Context) -> np.ndarray:
         """The rows that `contamination=0` declares clean."""
@@ -335,7 +358,7 @@ class Detector(Configurable):
         if isinstance(contamination, str):
             cut = self._automatic_cut(fitted)
         elif contamination > 0:
-            cut = thresholds.share_cut(fitted.scores, contamination)
+            cut = thresholds.share_cut(fitted.typical_scores, contamination)
         elif fitted.calibration is not None and len(fitted.calibration):
             cut = thresholds.conformal_cut(fitted.calibration, rate)
         else:

@@ -66,11 +66,9 @@ class ConditionalDetector(VariationalDetector):
         known = {"condition": conditions.encode(condition, len(source))}
         return Task(source, known, known, {"conditions": conditions})
 
-    def _train(
-        self, rng: np.random.Generator, cells: Cells, **known: np.ndarray
-    ) -> Training[Trained]:
+    def _train(self, rng: np.random.Generator, cells: Cells, **known: Any) -> Training[Trained]:
         trained = yield from super()._train(rng, cells, **known)
-        if not known:
+        if "condition" not in known:
             return trained
         contrast = self._contrast(rng, trained, cells, known["condition"])
         return dataclasses.replace(trained, params=trained.params | contrast)

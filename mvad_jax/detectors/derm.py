@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import jax
 import numpy as np
@@ -14,6 +14,7 @@ from mvad_jax.detectors.aggregation import AGGREGATION, resolve_aggregation
 from mvad_jax.detectors.blocks import in_blocks
 from mvad_jax.detectors.fitted import Trained
 from mvad_jax.detectors.network import NetworkDetector
+from mvad_jax.detectors.passes import feed
 from mvad_jax.detectors.scoring import to_cells
 from mvad_jax.detectors.settings import (
     COUNT,
@@ -29,7 +30,7 @@ from mvad_jax.detectors.settings import (
 from mvad_jax.methods.base import Cells
 from mvad_jax.methods.derm import CollaborativeAutoencoders
 from mvad_jax.storable import storable
-from mvad_jax.training import Pause, Run, Schedule, ShuffledRows, Training, tilted
+from mvad_jax.training import Pause, Run, Training, tilted
 
 _STEPS, _FEWEST_STEPS = 500, 100
 _STEP_FEATURES = 2**20  # Bounds steps times features, so that a very wide table is not slow.
@@ -56,6 +57,8 @@ class DERM(NetworkDetector):
             `history_["weights"]`.
     """
 
+    streams_epochs: ClassVar[bool] = True
+
     members: int = setting(2, COUNT)
     hidden: Sequence[int] | None = setting(None, WIDTHS | UNSET)
     aggregation: str | Callable[..., Scalar] = setting("derm", AGGREGATION)
@@ -80,10 +83,10 @@ class DERM(NetworkDetector):
         job = functools.partial(_reconstructions, scorer.method, scorer.params)
         return in_blocks(job, to_cells(self.encode(X))).swapaxes(0, 1)
 
-    def _train(
-        self, rng: np.random.Generator, cells: Cells, **known: np.ndarray
-    ) -> Training[Trained]:
-        rows, features = cells.values.shape
+    def _train(self, rng: np.random.Generator, cells: Cells, **known: Any) -> Training[Trained]:
+        if self.track_weights and "passes" in known:
+            raise ValueError("track_weights records every row, and this input is too large to hold")
+        features = cells.values.shape[1]
         hidden = self.hidden or ((64, 32) if features <= 128 else (128, 64))
         method = CollaborativeAutoencoders(tuple(map(int, hidden)))
         aggregate, t = resolve_aggregation(self.aggregation, self.t)
@@ -98,6 +101,7 @@ class DERM(NetworkDetector):
             loss_floor=self.loss_floor,
         )
         steps = min(_STEPS, max(_STEP_FEATURES // features, _FEWEST_STEPS))
+        batches, schedule, _ = feed(self, rng, cells, steps, known.get("passes"))
         weights = []
 
         def record_weights(pause: Pause) -> Pause:
@@ -107,8 +111,8 @@ class DERM(NetworkDetector):
         state, history = yield Run(
             step,
             state,
-            ShuffledRows(rng, cells, self.batch_size),
-            Schedule.plan(rows, self.batch_size, self.epochs, steps),
+            batches,
+            schedule,
             between=record_weights if self.track_weights else None,
         )
         return Trained(

@@ -93,7 +93,9 @@ class Ensemble(NetworkDetector):
         )
 
     def _automatic_cut(self, fitted: Fitted) -> float:
-        return ensemble_cut(fitted.scores, fitted.trained.details["outlying_rows"])
+        return ensemble_cut(
+            fitted.typical_scores, fitted.trained.details["outlying_rows"], fitted.rows
+        )
 
 
 _filled = jax.jit(TableEnsemble.filled, static_argnums=0)

@@ -1,17 +1,41 @@
 """The table of reasons that `explain` returns."""
 
-from typing import TYPE_CHECKING
+import math
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from mvad_jax.data.encoder import Reasons
+from mvad_jax.data.streams.base import Stream
+from mvad_jax.detectors.fitted import Fitted
+from mvad_jax.detectors.scoring import Context
+from mvad_jax.detectors.task import take_rows
 
 if TYPE_CHECKING:
     import pandas as pd
 
+_EXPLAINED_CELLS = 2**22
 
-def reasons_frame(parts: list[Reasons]) -> "pd.DataFrame":
-    """One line for each reason, from the reasons of consecutive blocks of rows."""
+
+def explanation(fitted: Fitted, source: Any, context: Context, top: int) -> "pd.DataFrame":
+    """One line for each of the `top` reasons of each row, of typed rows or of a stream."""
+    blocks: Any = [(slice(None), source)]
+    if isinstance(source, Stream):
+        blocks = source.map(lambda where, block: (where, fitted.encoder.read(block)))
+    found = (_reasons(fitted, block, take_rows(context, where), top) for where, block in blocks)
+    return _frame([part for parts in found for part in parts])
+
+
+def _reasons(fitted: Fitted, source: Any, context: Context, top: int) -> Iterator[Reasons]:
+    blocks = len(source) * sum(map(math.prod, fitted.example_shapes)) // _EXPLAINED_CELLS + 1
+    for rows in np.array_split(np.arange(len(source)), blocks):
+        block = source[rows]
+        why = fitted.scorer.attribution(fitted.encoder.encode(block), take_rows(context, rows))
+        yield fitted.encoder.describe(block, why.blame, why.expected, top)
+
+
+def _frame(parts: list[Reasons]) -> "pd.DataFrame":
     import pandas as pd
 
     column, observed, expected, blame = (

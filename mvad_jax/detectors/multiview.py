@@ -17,6 +17,7 @@ from mvad_jax.detectors.aggregation import AGGREGATION, resolve_aggregation
 from mvad_jax.detectors.blocks import in_blocks
 from mvad_jax.detectors.fitted import Fitted, Trained
 from mvad_jax.detectors.network import NetworkDetector
+from mvad_jax.detectors.passes import feed
 from mvad_jax.detectors.scoring import out_of_range, to_cells
 from mvad_jax.detectors.settings import (
     COUNT,
@@ -43,7 +44,7 @@ from mvad_jax.methods.multiview.scoring import (
     calibrated_cut,
 )
 from mvad_jax.methods.multiview.stacked import ViewModel, describe_layout, sample_rows
-from mvad_jax.training import Run, Schedule, ShuffledRows, Training
+from mvad_jax.training import Run, Training
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -92,6 +93,7 @@ class MultiViewDetector(NetworkDetector, abc.ABC):
     """
 
     input_kinds: ClassVar[tuple[str, ...]] = ("views",)
+    streams_epochs: ClassVar[bool] = True
 
     views: Mapping[Any, Sequence[Any]] | None = setting(None, COLUMN_GROUPS | UNSET)
     hidden: Sequence[int] = setting((64, 16), WIDTHS)
@@ -161,8 +163,7 @@ class MultiViewDetector(NetworkDetector, abc.ABC):
     def _hyper(self) -> dict[str, float]:
         """The model's own continuous settings."""
 
-    def _read(self, X: Any) -> Source:
-        self.check_settings()
+    def _typed(self, X: Any) -> Source:
         return read_training_views(X, self.views, self.column_types)
 
     def _automatic_cut(self, fitted: Fitted) -> float:
@@ -174,7 +175,7 @@ class MultiViewDetector(NetworkDetector, abc.ABC):
         return ViewsEncoder.fit(source)
 
     def _train(
-        self, rng: np.random.Generator, cells: tuple[Cells, ...], **known: np.ndarray
+        self, rng: np.random.Generator, cells: tuple[Cells, ...], **known: Any
     ) -> Training[Trained]:
         aggregate, t = resolve_aggregation(self.aggregation, self.t)
         shared = (
@@ -195,11 +196,13 @@ class MultiViewDetector(NetworkDetector, abc.ABC):
         step = fitting.train_step(model, aggregate)
         params = model.init(rng, describe_layout(summaries, self.balance_views), rows)
         steps = np.clip(_EPOCHS * count // self.batch_size, _FEWEST_STEPS, _MOST_STEPS)
+        convert = functools.partial(fitting.training_rows, summaries)
+        batches, schedule, _ = feed(self, rng, rows, int(steps), known.get("passes"), convert)
         state, history = yield Run(
             step,
             step.init(rng, params, **hyper),
-            ShuffledRows(rng, rows, self.batch_size),
-            Schedule.plan(count, self.batch_size, self.epochs, int(steps)),
+            batches,
+            schedule,
         )
 
         chosen = sample_rows(rng, rows.present.any(1))

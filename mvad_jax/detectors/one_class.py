@@ -2,16 +2,19 @@
 
 import abc
 import dataclasses
+import functools
 import numbers
 from collections.abc import Hashable, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import jax
 import numpy as np
 
 from mvad_jax.detectors.base import Detector
+from mvad_jax.detectors.blocks import in_blocks
 from mvad_jax.detectors.fitted import Trained
 from mvad_jax.detectors.network import NetworkDetector
+from mvad_jax.detectors.passes import feed
 from mvad_jax.detectors.settings import (
     COUNT,
     NON_NEGATIVE,
@@ -34,11 +37,11 @@ from mvad_jax.methods.one_class import (
     fit_classifier,
 )
 from mvad_jax.methods.one_class.neighbors import METRICS
-from mvad_jax.methods.preparation import new_key, prepare
+from mvad_jax.methods.preparation import TablePreparation, new_key, prepare
 from mvad_jax.methods.pretext import init_pretext, pretext_step
 from mvad_jax.methods.srr import OneClassMethod, OneClassParams
 from mvad_jax.storable import storable
-from mvad_jax.training import Run, Schedule, ShuffledRows, Training
+from mvad_jax.training import Run, Schedule, Training
 
 SHARE = number("a number from 0 to 1", lambda v: 0 <= v <= 1)
 _NU = number("a number between 0 and 1", lambda v: 0 < v < 1)
@@ -190,6 +193,8 @@ class GOAD(OneClassDetector, NetworkDetector):
         learning_rate: Adam's step size.
     """
 
+    streams_epochs: ClassVar[bool] = True
+
     projections: int = setting(ProjectionTask.projections, _SEVERAL)
     projection_size: int = setting(ProjectionTask.projection_size, COUNT)
     hidden: Sequence[int] = setting(ProjectionTask.hidden, WIDTHS)
@@ -207,7 +212,9 @@ class GOAD(OneClassDetector, NetworkDetector):
         )
 
     def one_class(self, rows: int) -> ProjectionTask:
-        epochs, steps_per_epoch = self._schedule(rows)
+        epochs, steps_per_epoch = Schedule.plan(
+            rows, self.batch_size, self.epochs, ProjectionTask.steps
+        )
         return dataclasses.replace(
             self.task(),
             steps=epochs * steps_per_epoch,
@@ -215,24 +222,24 @@ class GOAD(OneClassDetector, NetworkDetector):
             learning_rate=self.learning_rate,
         )
 
-    def _schedule(self, rows: int) -> Schedule:
-        return Schedule.plan(rows, self.batch_size, self.epochs, ProjectionTask.steps)
-
-    def _train(
-        self, rng: np.random.Generator, cells: Cells, **known: np.ndarray
-    ) -> Training[Trained]:
+    def _train(self, rng: np.random.Generator, cells: Cells, **known: Any) -> Training[Trained]:
         preparation, rows = prepare(rng, cells, self.knee, self.flag_step)
         task = self.task()
         step = pretext_step(task)
         first = init_pretext(task, new_key(rng), rows[0])
-        state, history = yield Run(
-            step,
-            step.init(rng, first, learning_rate=self.learning_rate),
-            ShuffledRows(rng, rows, self.batch_size),
-            self._schedule(len(rows)),
-        )
+        state = step.init(rng, first, learning_rate=self.learning_rate)
+        convert = functools.partial(_prepared, preparation)
+        batches, schedule, _ = feed(self, rng, rows, task.steps, known.get("passes"), convert)
+        state, history = yield Run(step, state, batches, schedule)
         params = _centred(task, new_key(rng), state.params, rows, np.ones(len(rows), np.float32))
         return Trained(OneClassMethod(task), OneClassParams(preparation, params), history)
 
 
 _centred = jax.jit(ProjectionTask.centred, static_argnums=0)
+_completed = jax.jit(TablePreparation.rows)
+
+
+def _prepared(preparation: Any, cells: Cells) -> np.ndarray:
+    if cells.observed.all():
+        return preparation.tempering.apply(cells.values)
+    return in_blocks(functools.partial(_completed, preparation), cells)

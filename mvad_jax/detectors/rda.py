@@ -109,7 +109,7 @@ class RDA(AutoencodingDetector):
     def _fitting(self, task: Task) -> Training[None]:
         yield from super()._fitting(task)
         # Outside the fitted state, because a model file must not carry the training data.
-        self._source = task.source
+        self._source = task.whole.stream if task.whole else task.source
         self._parts: tuple[np.ndarray, np.ndarray] | None = None
 
     def _training_parts(self) -> tuple[np.ndarray, np.ndarray]:

@@ -11,6 +11,7 @@ import numpy as np
 from jax.experimental import multihost_utils
 
 from mvad_jax.detectors.devices import training_mesh
+from mvad_jax.detectors.sampling import held_in_memory
 from mvad_jax.detectors.task import Task
 from mvad_jax.training import DivergenceError, checkpointing, train_together
 
@@ -24,6 +25,7 @@ RUNNING_SETTINGS = ("checkpoint", "devices", "progress")
 def fit_together(detectors: Sequence["Detector"], task: Task) -> dict["Detector", DivergenceError]:
     """Fit every detector to `task`, under the first one's `RUNNING_SETTINGS`. Returns failures."""
     lead = detectors[0]
+    task = held_in_memory(task, lead._typed)
     mesh = training_mesh(lead.devices, len(detectors))
     if mesh and mesh.is_multi_process:
         _check_processes_agree(_fingerprint(detectors, task, "several processes need"))
@@ -80,6 +82,8 @@ def _fingerprint(detectors: Sequence["Detector"], task: Task, who_needs: str) ->
     for leaf in jax.tree.leaves((features, task.known)):
         digest.update(str(leaf.shape).encode())
         digest.update(np.ascontiguousarray(leaf).data)
+    if task.whole is not None:
+        digest.update(task.whole.stream.identity())
     return digest.digest()[:8]
 
 

@@ -27,7 +27,7 @@ from mvad_jax.detectors.settings import (
     one_of,
     setting,
 )
-from mvad_jax.detectors.srr import for_all_rows
+from mvad_jax.detectors.srr import for_all_rows, for_scored_rows
 from mvad_jax.detectors.task import Task
 from mvad_jax.methods.base import Cells
 from mvad_jax.methods.one_class import OneClass
@@ -108,7 +108,7 @@ class SPADE(ImageDetector):
     def pseudo_labels_(self) -> np.ndarray:
         """The members' last verdict on each unlabelled row: 1, 0, or -1 where they have none.
 
-        Labelled rows keep their labels. Rows held out for calibration have -1.
+        Labelled rows keep their labels. Rows held out, or left out of a sample, have -1.
         """
         return for_all_rows(self._fitted, self._fitted.trained.details["pseudo_labels"], UNLABELLED)
 
@@ -236,20 +236,20 @@ class SPADE(ImageDetector):
 
     def _automatic_cut(self, fitted: Fitted) -> float:
         """The usual cut, or a lower one if it finds the labelled anomalies at a better price."""
-        labels = for_all_rows(fitted, fitted.trained.details["labels"], UNLABELLED)
-        usual = thresholds.automatic_cut(fitted.scores[labels != ANOMALY])
-        if not (labels == ANOMALY).any():
-            return usual
-        return min(usual, _recall_cut(fitted.scores, labels == ANOMALY))
+        known = for_scored_rows(fitted, fitted.trained.details["labels"], UNLABELLED) == ANOMALY
+        typical = fitted.typical_scores
+        others = typical if fitted.sample else typical[~known]
+        usual = thresholds.automatic_cut(others, fitted.rows - known.sum())
+        return min(usual, _recall_cut(typical, fitted.scores[known])) if known.any() else usual
 
 
-def _recall_cut(scores: np.ndarray, known: np.ndarray) -> float:
+def _recall_cut(scores: np.ndarray, known_scores: np.ndarray) -> float:
     """The cut that maximises recall squared over the share flagged (Lee and Liu 2003).
 
     That is proportional to precision times recall, and needs no labelled normal rows.
     """
-    ordered, hits = np.sort(scores), np.sort(scores[known])[::-1]
-    flagged, most = len(ordered) - np.searchsorted(ordered, hits), len(ordered) // 2
+    ordered, hits = np.sort(scores), np.sort(known_scores)[::-1]
+    flagged, most = (len(ordered) - np.searchsorted(ordered, hits)).clip(1), len(ordered) // 2
     merit = np.where(flagged <= most, np.arange(1, len(hits) + 1) ** 2 / flagged, 0)
     if not merit.any():
         return np.inf

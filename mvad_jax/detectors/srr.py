@@ -207,6 +207,19 @@ class SRR(ImageDetector):
 
 def for_all_rows(fitted: Fitted, values: np.ndarray, held_out: Any) -> np.ndarray:
     """Values along the last axis for every row given to `fit`, from those that were trained on."""
-    spread = np.full((*values.shape[:-1], len(fitted.scores)), held_out, values.dtype)
-    spread[..., slice(None) if fitted.trained_on is None else fitted.trained_on] = values
+    held = for_scored_rows(fitted, values, held_out)
+    return (
+        held if fitted.sample is None else _spread(held, fitted.sample.rows, fitted.rows, held_out)
+    )
+
+
+def for_scored_rows(fitted: Fitted, values: np.ndarray, held_out: Any) -> np.ndarray:
+    """The same for the rows of `fitted.scores`, which may be a sample."""
+    places = slice(None) if fitted.trained_on is None else fitted.trained_on
+    return _spread(values, places, len(fitted.scores), held_out)
+
+
+def _spread(values: np.ndarray, places: Any, rows: int, others: Any) -> np.ndarray:
+    spread = np.full((*values.shape[:-1], rows), others, values.dtype)
+    spread[..., places] = values
     return spread

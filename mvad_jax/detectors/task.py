@@ -2,14 +2,16 @@
 
 import dataclasses
 import functools
+import threading
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
 from mvad_jax.data.encoder import Encoder, Features, Source
 from mvad_jax.data.notices import listed, tell
+from mvad_jax.data.streams.base import Stream
 from mvad_jax.detectors.scoring import Context, to_cells
 
 _FEWEST_ROWS = 3
@@ -21,6 +23,9 @@ class Encoded:
 
     encoder: Encoder
     features: Features
+    spilled: Any = None
+    """The features of a whole stream on disk, once a fit has needed them."""
+    spilling: threading.Lock = dataclasses.field(default_factory=threading.Lock)
 
     def cells(self, rows: np.ndarray | None) -> Any:
         """The `Cells` of some rows, or of all."""
@@ -29,6 +34,17 @@ class Encoded:
     @functools.cached_property
     def _all_cells(self) -> Any:
         return to_cells(self.features)
+
+
+class Whole(NamedTuple):
+    """An input too large to hold, of which a task's rows are a sample."""
+
+    stream: Stream
+    known: Context
+    context: Context
+    sampled: np.ndarray
+    uniform: np.ndarray
+    """Which sampled rows were drawn evenly, and not for their label or condition."""
 
 
 @dataclasses.dataclass
@@ -42,6 +58,7 @@ class Task:
     """Passed to the method when it scores these rows."""
     details: dict[str, Any] = dataclasses.field(default_factory=dict)
     """Kept in the fitted detector."""
+    whole: Whole | None = None
 
     def __post_init__(self) -> None:
         if len(self.source) < _FEWEST_ROWS:
@@ -52,14 +69,21 @@ class Task:
         """All rows under an encoder that is fitted on some `rows`, or on all."""
         key = None if rows is None else rows.tobytes()
         if key not in self._encodings:
-            encoder = fit_encoder(take_rows(self.source, rows))
+            encoder = fit_encoder(take_rows(self.source, self.typical(rows)))
             unasked = [f"{n} ({why})" for n, why in encoder.left_out.items() if why != "as asked"]
             if unasked and not self._encodings:
                 tell(f"columns left out: {listed(unasked)}")
             self._encodings[key] = Encoded(encoder, encoder.encode(self.source))
         return self._encodings[key]
 
+    def typical(self, rows: np.ndarray | None) -> Any:
+        """Those of the rows, or of all, that were not sampled for their label or condition."""
+        if self.whole is None or self.whole.uniform.all():
+            return rows
+        uniform = self.whole.uniform
+        return np.flatnonzero(uniform) if rows is None else rows[uniform[rows]]
 
-def take_rows(tree: Any, rows: np.ndarray | None) -> Any:
+
+def take_rows(tree: Any, rows: np.ndarray | slice | None) -> Any:
     """Some rows of every leaf, or all."""
     return tree if rows is None else jax.tree.map(lambda leaf: leaf[rows], tree)

@@ -11,10 +11,11 @@ _SLACK = 1e-5
 _CHANCE_OF_ANY_FALSE_FLAG = 0.05
 
 
-def automatic_cut(scores: np.ndarray) -> float:
+def automatic_cut(scores: np.ndarray, rows: int | None = None) -> float:
     """Extend the fall-off of ordinary scores as an exponential tail, to where no row is expected.
 
     Only the median and upper quartile are used, so up to a quarter of the rows may be anomalous.
+    The scores may be a sample of so many `rows`.
     """
     ordered = np.sort(scores)
     median = _above(ordered[len(ordered) // 2])
@@ -22,7 +23,8 @@ def automatic_cut(scores: np.ndarray) -> float:
     if len(higher) <= len(ordered) // 4:  # Most rows tie, and give no fall-off to extend.
         return float(median if len(higher) else _above(ordered[-1]))
     halving = np.median(higher) - median
-    return float(median + halving * math.log2(len(higher) / _CHANCE_OF_ANY_FALSE_FLAG))
+    count = len(higher) * ((rows or len(ordered)) / len(ordered))
+    return float(median + halving * math.log2(count / _CHANCE_OF_ANY_FALSE_FLAG))
 
 
 def share_cut(scores: np.ndarray, share: float) -> float:

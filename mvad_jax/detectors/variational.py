@@ -9,6 +9,7 @@ from jaxtyping import PyTree
 
 from mvad_jax.detectors.autoencoding import AutoencodingDetector, run_method
 from mvad_jax.detectors.fitted import Trained
+from mvad_jax.detectors.passes import feed
 from mvad_jax.detectors.settings import (
     COUNT,
     FRACTION,
@@ -23,7 +24,7 @@ from mvad_jax.methods.reconstruction import total_variance
 from mvad_jax.methods.vae.model import UNKNOWN, VariationalAutoencoder
 from mvad_jax.methods.vae.objective import Objective
 from mvad_jax.methods.vae.terms import Term
-from mvad_jax.training import Run, Schedule, ShuffledRows, Training
+from mvad_jax.training import Run, Training
 
 _PASSES = 35
 _STEPS = (400, 1400)
@@ -52,6 +53,7 @@ class VariationalDetector(AutoencodingDetector):
         learning_rate: Adam's largest step size, between a warm-up and a cosine decay.
     """
 
+    streams_epochs: ClassVar[bool] = True
     _terms: ClassVar[tuple[Term, ...]]
 
     hidden: Sequence[int] | None = setting(None, WIDTHS | UNSET)
@@ -90,15 +92,13 @@ class VariationalDetector(AutoencodingDetector):
         """The hyper values that `_terms` read."""
         return {"beta": 1.0}
 
-    def _train(
-        self, rng: np.random.Generator, cells: Cells, **known: np.ndarray
-    ) -> Training[Trained]:
+    def _train(self, rng: np.random.Generator, cells: Cells, **known: Any) -> Training[Trained]:
         rows, features = len(cells.values), cells.values[0].size
-        condition = known.get("condition", np.zeros(rows, np.int32))
+        held = _, condition = _with_condition(cells, known.get("condition"))
         model = self._new_model(cells.values.shape[1:], int(condition.max()) + 1)
         objective = Objective(model, self._terms)
         steps = int(np.clip(_PASSES * rows / self.batch_size, *_STEPS))
-        schedule = Schedule.plan(rows, self.batch_size, self.epochs, steps)
+        batches, schedule, rows = feed(self, rng, held, steps, known.get("passes"), _with_condition)
         dropout = _DROPOUT if features >= _FEWEST_FEATURES_TO_DROP else 0
         step = objective.train_step()
         state = step.init(
@@ -111,7 +111,6 @@ class VariationalDetector(AutoencodingDetector):
             steps_done=0,
             **self._term_weights(),
         )
-        batches = ShuffledRows(rng, (cells, condition), self.batch_size)
         state, history = yield Run(step, state, batches, schedule)
         params: PyTree = {name: part for name, part in state.params.items() if name != "critic"}
         return Trained(model, params, history)
@@ -141,6 +140,10 @@ class VariationalDetector(AutoencodingDetector):
     def _decode(self, codes: np.ndarray, condition: np.ndarray) -> np.ndarray:
         params = self._fitted.scorer.params
         return run_method(VariationalAutoencoder.decode, self._method, params, codes, condition)
+
+
+def _with_condition(cells: Cells, condition: np.ndarray | None = None) -> tuple[Cells, np.ndarray]:
+    return cells, np.zeros(len(cells.values), np.int32) if condition is None else condition
 
 
 def _noise_scale(values: np.ndarray) -> float:

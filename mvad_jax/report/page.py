@@ -12,6 +12,8 @@ import mvad_jax
 from mvad_jax.data.atomic import replacing
 from mvad_jax.data.datasets import names_dataset, read_dataset
 from mvad_jax.data.images import ImageEncoder
+from mvad_jax.data.streams.base import Stream
+from mvad_jax.data.streams.opening import opened
 from mvad_jax.detectors.base import Detector
 from mvad_jax.detectors.settings import COUNT
 from mvad_jax.report import plots
@@ -26,6 +28,7 @@ _CHARTED_REASONS = 5
 _MOST_BLAMED = 8
 _ORDINARY_IMAGES = 4
 _FULLY_LIT = 8
+_MOST_SORTED = 1_000_000
 
 
 class _Row(NamedTuple):
@@ -53,9 +56,11 @@ def write_report(
         given: What the detector takes when scoring, such as `condition=`.
     """
     COUNT.check("top", top)
+    shape = getattr(detector.encoder_, "shape", None)
+    X = opened(X, shape)
     if names_dataset(X):
-        X = read_dataset(X, getattr(detector.encoder_, "shape", None))
-    source = detector.encoder_.read(X)
+        X = read_dataset(X, shape)
+    source = X if isinstance(X, Stream) else detector.encoder_.read(X)
     if not len(source):
         raise ValueError("a report needs at least one row")
     ranking = rank(detector, source, detector.decision_function(source, **given), top, **given)
@@ -81,20 +86,24 @@ def write_page(
     holds_images = isinstance(detector.encoder_, ImageEncoder)
 
     def described(rows: np.ndarray) -> list[_Row]:
-        scores, p_values, flagged = ranking.scores, ranking.p_values, ranking.flagged
+        scores, flagged = ranking.scores, ranking.flagged
         return [
-            _Row(place(row), scores[row], p_values[row], flagged[row], ranking.causes.get(row, []))
-            for row in rows.tolist()
+            _Row(place(row), scores[row], p_value, flagged[row], ranking.causes.get(row, []))
+            for row, p_value in zip(rows.tolist(), ranking.p_values_of(scores[rows]), strict=True)
         ]
 
     shown = described(highest)
-    columns = columns_of(detector.encoder_, data, highest, [row.causes for row in shown])
+    held, places = (
+        (data[highest], np.arange(len(highest))) if isinstance(data, Stream) else (data, highest)
+    )
+    columns = columns_of(detector.encoder_, held, places, [row.causes for row in shown])
     parts = {
         "title": title,
         "version": mvad_jax.__version__,
         "noun": "image" if holds_images else "row",
         "count": len(ranking.scores),
         "flagged": int(ranking.flagged.sum()),
+        "explained": len(ranking.causes),
         "rows": shown,
         "column_count": len(columns),
         "columns": worth_showing(columns),
@@ -134,7 +143,8 @@ def _model(detector: Detector, method: Detector) -> dict[str, Any]:
         "detector": detector,
         "method": type(method).__name__,
         "choice": getattr(detector, "choice_", None),
-        "trained_rows": len(detector.decision_scores_),
+        "trained_rows": detector.training_rows_,
+        "sampled_rows": None if (sampled := detector.sampled_rows_) is None else len(sampled),
         "lowest_p_value": detector.p_values_of(np.array([1e300]))[0],
         "layouts": {view: own.layout for view, own in table_encoders(detector.encoder_).items()},
         "left_out": left_out,
@@ -150,7 +160,8 @@ def _most_blamed(ranking: Ranking) -> list[tuple[tuple[Any, Any], int]]:
 
 def _ordinary_rows(ranking: Ranking) -> np.ndarray:
     """A few from the middle of those that are not flagged."""
-    rows = np.flatnonzero(~ranking.flagged)
+    step = len(ranking.scores) // _MOST_SORTED + 1
+    rows = np.flatnonzero(~ranking.flagged[::step]) * step
     return rows[np.argsort(ranking.scores[rows])][len(rows) // 2 :][:_ORDINARY_IMAGES]
 
 

@@ -3,11 +3,14 @@
 import dataclasses
 import functools
 import itertools
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from mvad_jax.data.streams.base import Stream
+from mvad_jax.data.streams.blocks import rows_of
 from mvad_jax.data.table import Table
 from mvad_jax.detectors.base import Detector
 from mvad_jax.report.wording import Cause, causes_in
@@ -15,6 +18,7 @@ from mvad_jax.report.wording import Cause, causes_in
 ADDED_COLUMNS = ("anomaly_score", "is_anomaly", "p_value", "reason")
 
 _ALWAYS_EXPLAINED = 100
+_MOST_HELD = 10_000
 _SECOND_REASON_SHARE = 0.2
 
 
@@ -24,9 +28,9 @@ class Ranking:
 
     scores: np.ndarray
     flagged: np.ndarray
-    p_values: np.ndarray
+    p_values_of: Callable[[np.ndarray], np.ndarray]
     causes: dict[int, list[Cause]]
-    """By row, from the highest score down."""
+    """By row, from the highest score down. Of a stream, only so many are held."""
 
     @functools.cached_property
     def reasons(self) -> dict[int, str]:
@@ -44,37 +48,72 @@ class Ranking:
         added = [
             self.scores.astype(np.float32),
             self.flagged.astype(np.int8),
-            self.p_values.astype(np.float32),
-            reasons,
+            self.p_values_of(self.scores).astype(np.float32),
         ]
         names = list(table.names)
         for name in ADDED_COLUMNS:
             while name in names:
                 name = f"mvad_{name}"
             names.append(name)
-        return Table(
-            names, [*table.columns, *map(pa.array, added[:3]), pa.array(reasons, pa.string())]
-        )
+        return Table(names, [*table.columns, *map(pa.array, added), pa.array(reasons, pa.string())])
 
 
 def rank(detector: Detector, source: Any, scores: np.ndarray, top: int, **given: Any) -> Ranking:
-    """`source` is what the detector's encoder read, and `given` is as for scoring it."""
+    """`source` is a stream or what the detector's encoder read. `given` is as for scoring it."""
     flagged = scores > detector.threshold_
-    rows = np.argsort(-scores, kind="stable")[: max(flagged.sum(), top, _ALWAYS_EXPLAINED)]
+    count = int(flagged.sum())
+    if isinstance(source, Stream):
+        count = min(count, source.block_rows, _MOST_HELD)
+    rows = _highest(scores, max(count, top, _ALWAYS_EXPLAINED))
+    why = detector.explain(source[rows], 2, **given_for(rows, given))
+    return Ranking(scores, flagged, detector.p_values_of, _by_row(rows, why))
+
+
+def ranked_blocks(
+    detector: Detector, stream: Stream, ranking: Ranking, **given: Any
+) -> Iterator[tuple[Any, Ranking]]:
+    """Each block with its part of the ranking, in which every flagged row has its causes."""
+    held = np.array(list(ranking.causes))
+
+    def ranked(where: slice, block: Any) -> tuple[Any, Ranking]:
+        own = held[(held >= where.start) & (held < where.stop)].tolist()
+        causes = {row - where.start: ranking.causes[row] for row in own}
+        rows = np.setdiff1d(np.flatnonzero(ranking.flagged[where]), np.array([*causes], int))
+        if rows.size:
+            why = detector.explain(rows_of(block, rows), 2, **given_for(rows + where.start, given))
+            causes |= _by_row(rows, why)
+        part = Ranking(ranking.scores[where], ranking.flagged[where], ranking.p_values_of, causes)
+        return block, part
+
+    return stream.map(ranked)
+
+
+def _highest(scores: np.ndarray, count: int) -> np.ndarray:
+    """Highest first, and earliest first among equals, without sorting all the others."""
+    count = min(count, len(scores))
+    lowest = np.partition(scores, -count)[-count]
+    above = np.flatnonzero(scores > lowest)
+    rows = np.append(above, np.flatnonzero(scores == lowest)[: count - len(above)])
+    return rows[np.argsort(-scores[rows], kind="stable")]
+
+
+def _by_row(rows: np.ndarray, explanation: Any) -> dict[int, list[Cause]]:
     causes: dict[int, list[Cause]] = {}
-    for at, cause in causes_in(detector.explain(source[rows], top=2, **given_for(rows, given))):
+    for at, cause in causes_in(explanation):
         named = causes.setdefault(int(rows[at]), [])
         if cause.share >= (_SECOND_REASON_SHARE if named else 1e-9):
             named.append(cause)
-    return Ranking(scores, flagged, detector.p_values_of(scores), causes)
+    return causes
 
 
 def given_for(rows: np.ndarray, given: dict[str, Any]) -> dict[str, Any]:
     """The keywords of a scoring call, for some of its rows. A single value stands for all."""
 
     def take(values: Any) -> Any:
-        if isinstance(values, pa.Array):
+        if isinstance(values, pa.Array | pa.ChunkedArray):
             return values.take(rows)
-        return np.asarray(values, object)[rows] if np.ndim(values) else values
+        if not np.ndim(values):
+            return values
+        return (values if isinstance(values, np.ndarray) else np.asarray(values, object))[rows]
 
     return {name: take(values) for name, values in given.items()}

@@ -12,6 +12,7 @@ from mvad_jax.data.datasets import Dataset
 from mvad_jax.data.encoder import Encoder
 from mvad_jax.data.images import ImageEncoder
 from mvad_jax.data.layout import TypedTable
+from mvad_jax.data.streams.base import Stream
 from mvad_jax.data.table import Name, Table, as_table, with_names
 from mvad_jax.data.table_encoder import TableEncoder
 from mvad_jax.data.views import Views, ViewsEncoder
@@ -43,7 +44,7 @@ def table_encoders(encoder: Encoder) -> dict[Any, TableEncoder]:
 
 def places_in(data: Any) -> Callable[[int], str]:
     """Names a row as the owner of `data` would look it up."""
-    if isinstance(data, Table):
+    if isinstance(data, Table | Stream):
         return data.place
     if isinstance(data, Dataset) and "file" in data.columns:
         return lambda row: str(data.columns["file"][row])

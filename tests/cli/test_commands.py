@@ -165,3 +165,44 @@ def test_a_folder_of_images(mvad):
     assert re.search(r"400 images.*Method: RDA.*parts/3(8[89]|9\d).png", summary, re.DOTALL)
     assert pd.read_csv("scores.csv")["file"][0] == "parts/000.png"
     assert len(list(Path("maps").iterdir())) == 3
+
+
+@pytest.mark.parametrize(
+    ("source", "output"), [("many.csv", "scores.csv"), ("many", "scores.parquet")]
+)
+def test_a_file_too_large_to_hold_keeps_every_row(mvad, source, output):
+    orders = samples.orders(12_000)
+    orders.loc[11_000, "price"] = 9000
+    Path("many").mkdir()
+    orders.to_csv("many.csv", index=False)
+    for part in range(3):
+        orders[4000 * part : 4000 * (part + 1)].to_parquet(f"many/part-{part}.parquet")
+    options = "--memory 0.002 --method gde --contamination 0.1"
+    summary = mvad(f"detect {source} -o {output} --report report.html {options}")
+    assert re.search(r"Read 12,000 rows.*Sample: 390 of.*line \(row number\)", summary, re.DOTALL)
+    assert re.search(r"reason\n(row 11000|line 11002) .* price is 9000", summary)
+    assert "X02af8Q" in Path("report.html").read_text()
+    read = pd.read_parquet if source == "many" else pd.read_csv
+    scores = read(output)
+    pd.testing.assert_frame_equal(scores.drop(columns=ADDED), read(source))
+    assert scores["is_anomaly"].sum() == 1200
+    assert (scores["reason"].fillna("") != "").equals(scores["is_anomaly"] == 1)
+
+    mvad(f"fit {source} -o model.mvad {options}")
+    mvad(f"score model.mvad {source} -o whole.parquet")
+    mvad(f"score model.mvad {output} -o again.parquet --memory 0.002")
+    for other in map(pd.read_parquet, ["whole.parquet", "again.parquet"]):
+        assert_allclose(other["anomaly_score"], scores["anomaly_score"], rtol=1e-4)
+        assert other["reason"].equals(scores["reason"].fillna(""))
+    for inside in ("part-1.parquet", "new.parquet"):
+        assert "a part of many" in mvad(f"detect many -o many/{inside}", status=1)
+
+
+def test_images_and_conditions_too_large_to_hold(mvad):
+    np.save("images.npy", samples.stripes(5000, 20)[0])
+    mvad("detect images.npy --memory 0.002 -o scores.csv --report report.html --maps maps --top 2")
+    assert pd.read_csv("scores.csv")["image"].tolist() == list(range(5000))
+    assert sorted(map(str, Path("maps").iterdir()))[0] > "maps/residual_4979.png"
+    samples.orders(12_000).to_parquet("many.parquet")
+    summary = mvad("detect many.parquet --memory 0.002 --condition city -o scores.csv")
+    assert re.search(r"Method: DCVAE.*Sample.*city \(as asked\)", summary, re.DOTALL)

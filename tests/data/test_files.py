@@ -226,7 +226,7 @@ def test_no_formula_is_written(tmp_path):
 
 
 def test_past_a_limit_comes_a_refusal(read, monkeypatch):
-    monkeypatch.setattr("mvad_jax.data.delimited._BLOCK_BYTES", 2**20)
+    monkeypatch.setattr("mvad_jax.data.delimited.LONGEST_ROW", 2**20)
     monkeypatch.setattr("mvad_jax.data.layout._MOST_CATEGORIES", 2)
     with pytest.raises(ValueError, match="row is past the limit of 1 MB"):
         read(lines("a,b", "1,x", "2," + "x" * 2**22, "3,y"))

@@ -71,7 +71,7 @@ def test_an_unreadable_image_is_named(tmp_path, name, kept):
 
 
 def test_an_empty_folder_and_a_missing_file_are_named(tmp_path):
-    with pytest.raises(ValueError, match="holds no PNG or JPEG files"):
+    with pytest.raises(ValueError, match="holds no PNG, JPEG or Parquet files"):
         read_dataset(tmp_path)
     with pytest.raises(ValueError, match=r"gone\.png: No such file"):
         read_dataset(tmp_path / "gone.png")

@@ -174,7 +174,7 @@ def test_reasons_are_in_the_users_terms():
         ({"a": [1, 2], "b": [1]}, "a has 2, b has 1"),
         ([[1, 2], [3]], "one length"),
         (np.ones((5, 2), complex), "complex"),
-        ("table.csv", "read_table"),
+        ("table.csv", "no file"),
         (None, "expected a table"),
     ],
 )

@@ -37,9 +37,12 @@ def has_outlying_rows(rng: np.random.Generator, values: np.ndarray) -> bool:
     return bool(np.mean(leverage > bound) > _LEVEL + max(chance, _LEAST_EXCESS))
 
 
-def ensemble_cut(scores: np.ndarray, outlying_rows: bool) -> float:
-    """Just above the highest score that noise would reach; lower, by Otsu, if rows stand apart."""
-    lone = math.sqrt(2 * math.log(len(scores))) + 0.3
+def ensemble_cut(scores: np.ndarray, outlying_rows: bool, rows: int | None = None) -> float:
+    """Just above the highest score that noise would reach; lower, by Otsu, if rows stand apart.
+
+    The scores may be a sample of so many `rows`.
+    """
+    lone = math.sqrt(2 * math.log(rows or len(scores))) + 0.3
     if not outlying_rows:
         return lone
     summary = np.quantile(scores, (np.arange(_SUMMARY_SCORES) + 0.5) / _SUMMARY_SCORES)

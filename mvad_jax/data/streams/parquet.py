@@ -1,0 +1,186 @@
+"""A Parquet file, or a folder of parts, as one table."""
+
+import contextlib
+import functools
+import re
+import urllib.parse
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet
+
+from mvad_jax.data.column_types import common_type, with_type
+from mvad_jax.data.folders import parquet_parts
+from mvad_jax.data.notices import listed, tell
+from mvad_jax.data.streams.base import CELL_BYTES, Stream
+from mvad_jax.data.streams.blocks import Block, joined, rows_of
+from mvad_jax.data.table import Name, Spelling, Table, as_table
+
+_NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
+_LOGS = {"_delta_log": "Delta Lake", ".hoodie": "Hudi", "metadata/*.metadata.json": "Iceberg"}
+_BUFFER_BYTES = 2**24
+_PROBE_ROWS = 256
+_COPIES_OF_TEXT = 4
+
+
+class _Part(NamedTuple):
+    path: Path
+    schema: pa.Schema
+    groups: list[int]
+    """The rows in each row group."""
+    unpacked_bytes: int
+    partition: dict[str, Any]
+
+
+class ParquetStream(Stream):
+    """The parts' rows in turn. Columns are matched by name, and key=value folders add theirs."""
+
+    def __init__(self, path: Path, spelling: Spelling | None = None) -> None:
+        self._path, self._spelling = path, spelling or Spelling()
+        self.files = tuple(_parts_of(path) if path.is_dir() else [path])
+        partitions = _partitions([file.relative_to(path) for file in self.files])
+        self._parts = list(map(self._described, self.files, partitions))
+        self._types = _column_types(self._parts)
+
+    def __len__(self) -> int:
+        return self._rows
+
+    @functools.cached_property
+    def _rows(self) -> int:
+        return sum(sum(part.groups) for part in self._parts)
+
+    @functools.cached_property
+    def row_bytes(self) -> float:
+        stored = sum(part.unpacked_bytes for part in self._parts) / max(len(self), 1)
+        if len(self) and not all(map(pa.types.is_primitive, self._types.values())):
+            # The file may store a long text once for many rows.
+            probe = next(self._pieces(_PROBE_ROWS))
+            stored = max(stored, sum(column.nbytes for column in probe.columns) / len(probe))
+        return max(CELL_BYTES * len(self._types), _COPIES_OF_TEXT * stored, 1)
+
+    def whole(self) -> Table:
+        tables = []
+        for part in self._parts:
+            with self._opened(part.path) as file:
+                tables.append(self._as_table(file.read(), part, list(self._types)))
+        return joined(tables)
+
+    def _pieces(self, size: int, names: Sequence[str] | None = None) -> Iterator[Table]:
+        for part in self._parts:
+            with self._opened(part.path) as file:
+                for group in range(len(part.groups)):
+                    yield from self._group(file, part, group, size, names or list(self._types))
+
+    def _pieces_with(self, name: Name) -> Iterator[Table]:
+        (at,) = self.head.positions([name])
+        return self._pieces(self.block_rows * len(self._types), [self.head.names[at]])
+
+    def _chosen(self, rows: np.ndarray) -> Iterator[Block]:
+        """Only the row groups that hold any of the rows are read, and no further than the last."""
+        start, names = 0, list(self._types)
+        for part in self._parts:
+            starts = start + np.cumsum([0, *part.groups])
+            start, bounds = starts[-1], np.searchsorted(rows, starts)
+            if bounds[0] == bounds[-1]:
+                continue
+            with self._opened(part.path) as file:
+                for group in np.flatnonzero(np.diff(bounds)).tolist():
+                    left = rows[bounds[group] : bounds[group + 1]] - starts[group]
+                    size = min(self.block_rows, int(left[-1]) + 1)
+                    for piece in self._group(file, part, group, size, names):
+                        yield rows_of(piece, left[left < len(piece)])
+                        if not len(left := left[left >= len(piece)] - len(piece)):
+                            break
+
+    def _group(
+        self, file: Any, part: _Part, group: int, size: int, names: Sequence[str]
+    ) -> Iterator[Table]:
+        own = set(part.schema.names)
+        stored = [name for name in names if name in own] or part.schema.names[:1]
+        for batch in file.iter_batches(size, [group], stored, use_threads=False):
+            yield self._as_table(batch, part, names)
+
+    def _as_table(self, rows: Any, part: _Part, names: Sequence[str]) -> Table:
+        stored = dict(zip(rows.column_names, rows.columns, strict=True))
+        columns = {
+            name: stored[name] if name in stored else pa.repeat(part.partition.get(name), len(rows))
+            for name in names
+        }
+        table: Any = as_table(pa.table({n: self._widened(c, n) for n, c in columns.items()}))
+        return Table(table.names, table.columns, self._spelling)
+
+    def _widened(self, column: Any, name: str) -> Any:
+        if column.type == self._types[name]:
+            return column
+        whole = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+        return with_type(whole, self._types[name])
+
+    def _described(self, path: Path, partition: dict[str, Any]) -> _Part:
+        with self._opened(path) as file:
+            groups = [file.metadata.row_group(at) for at in range(file.num_row_groups)]
+            schema, size = file.schema_arrow, sum(group.total_byte_size for group in groups)
+        Table(schema.names, [])  # Refuses names that repeat.
+        own = {key: value for key, value in partition.items() if key not in schema.names}
+        return _Part(path, schema.remove_metadata(), [g.num_rows for g in groups], size, own)
+
+    @contextlib.contextmanager
+    def _opened(self, path: Path) -> Iterator[Any]:
+        # With a buffer, a huge row group is read page by page.
+        buffer = _BUFFER_BYTES // max(len(getattr(self, "_types", ())), 64)
+        with path.open("rb"), pa.OSFile(str(path)) as source:  # Python's own errors name the file.
+            try:
+                yield pyarrow.parquet.ParquetFile(
+                    source, buffer_size=buffer, pre_buffer=False, coerce_int96_timestamp_unit="us"
+                )
+            except (pa.ArrowException, OSError) as error:
+                if isinstance(error, MemoryError):
+                    raise
+                what = "it" if path == self._path else path.relative_to(self._path)
+                raise ValueError(f"cannot read {what} as Parquet: {error}") from None
+
+
+def _parts_of(folder: Path) -> list[Path]:
+    for pattern, kind in _LOGS.items():
+        if any(folder.glob(pattern)):
+            raise ValueError(
+                f"this is a {kind} table, whose files also hold old and deleted rows; "
+                "export it as plain Parquet"
+            )
+    if not (parts := parquet_parts(folder)):
+        raise ValueError("the folder holds no Parquet files")
+    return parts
+
+
+def _partitions(files: Sequence[Path]) -> list[dict[str, Any]]:
+    """The values that each file's folders give. A key's are whole numbers if all read as such."""
+    found: list[dict[str, Any]] = []
+    for file in files:
+        pairs = (map(urllib.parse.unquote, n.split("=", 1)) for n in file.parts[:-1] if "=" in n)
+        found.append({key: None if value == _NO_PARTITION else value for key, value in pairs})
+    worded = {
+        key
+        for own in found
+        for key, value in own.items()
+        if value is not None and not re.fullmatch(r"0|-?[1-9][0-9]{0,17}", value)
+    }
+    return [{k: v if v is None or k in worded else int(v) for k, v in p.items()} for p in found]
+
+
+def _column_types(parts: Sequence[_Part]) -> dict[str, pa.DataType]:
+    """Every part's columns, then the partitions' keys, each in a type that holds all its cells."""
+    if len(parts) == 1 and not parts[0].partition:
+        return dict(zip(parts[0].schema.names, parts[0].schema.types, strict=True))
+    filled = [part for part in parts if sum(part.groups)] or parts
+    kinds: dict[str, list[pa.DataType]] = {}
+    for part in filled:
+        for name, kind in zip(part.schema.names, part.schema.types, strict=True):
+            kinds.setdefault(name, []).append(kind)
+    for part in filled:
+        for name, value in part.partition.items():
+            kinds.setdefault(name, []).append(pa.scalar(value).type)
+    if partial := [repr(name) for name, own in kinds.items() if len(own) < len(filled)]:
+        tell(f"only some of the Parquet files have {listed(partial)}; in the others it is missing")
+    return {name: common_type(own) for name, own in kinds.items()}
