@@ -5,6 +5,7 @@ import jax
 import pytest
 
 jax.config.update("jax_numpy_rank_promotion", "raise")
+jax.config.update("jax_num_cpu_devices", 4)
 
 
 @pytest.fixture
@@ -19,6 +20,12 @@ def compilations():
     jax.monitoring.register_event_duration_secs_listener(listen)
     yield seen
     jax.monitoring.unregister_event_duration_listener(listen)
+
+
+@pytest.fixture
+def as_on_an_accelerator(monkeypatch):
+    """Take the paths that a GPU or TPU takes. Only newly traced code follows."""
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
 
 
 @pytest.fixture

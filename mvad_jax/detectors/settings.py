@@ -92,6 +92,17 @@ class Configurable:
                 setattr(self, name, value)
         return self
 
+    def copy(self, **params: Any) -> Self:
+        """An unfitted copy with some settings changed. Nested detectors are copied too."""
+
+        def own(settings: dict[str, Any]) -> dict[str, Any]:
+            return {k: v.copy() if isinstance(v, Configurable) else v for k, v in settings.items()}
+
+        return type(self)(**own(self.get_params(deep=False))).set_params(**own(params))
+
+    def __sklearn_clone__(self) -> Self:
+        return self.copy()  # scikit-learn's own way would try to pickle any `devices`.
+
     def check_settings(self) -> None:
         """Raise a ValueError that names the first bad setting."""
         for field in dataclasses.fields(self):

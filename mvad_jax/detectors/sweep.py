@@ -9,7 +9,6 @@ import numpy as np
 from mvad_jax.data.notices import tell
 from mvad_jax.detectors.base import Detector
 from mvad_jax.detectors.running import RUNNING_SETTINGS, fit_together
-from mvad_jax.detectors.settings import Configurable
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -52,7 +51,7 @@ def sweep(
     import pandas as pd
 
     points = _points(grid)
-    members = [_copied(detector).set_params(**_copied_values(point)) for point in points]
+    members = [detector.copy(**point) for point in points]
     for member in members:
         member.check_settings()
     failures = fit_together(members, members[0]._task(X, **known))
@@ -90,12 +89,3 @@ def _points(grid: Grid | Sequence[Grid]) -> list[dict[str, Any]]:
     if not points:
         raise ValueError("the grid has no combination to try")
     return points
-
-
-def _copied(detector: Any) -> Any:
-    return type(detector)(**_copied_values(detector.get_params(deep=False)))
-
-
-def _copied_values(settings: dict[str, Any]) -> dict[str, Any]:
-    """A detector among the settings is copied, so that members never set each other's."""
-    return {name: _copied(v) if isinstance(v, Configurable) else v for name, v in settings.items()}

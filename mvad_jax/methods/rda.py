@@ -115,7 +115,7 @@ class RobustAutoencoder:
     def decompose(self, params: PyTree, cells: Cells) -> Decomposition:
         """The alternation on any rows, from S = 0, with the network held fixed."""
         shape = cells.values.shape
-        flat = jax.tree.map(lambda leaf: leaf.reshape(len(leaf), -1), cells)
+        flat = jax.tree.map(reconstruction.flattened, cells)
 
         def refine(sparse: Array) -> Decomposition:
             code, output = self._apply(params, flat.values - sparse)
@@ -134,7 +134,7 @@ class RobustAutoencoder:
         """The norm of each row's residual before shrinking."""
         restored = self.decompose(params, cells).restored
         norms = jnp.sqrt(reconstruction.squared_error(restored, cells) + 1e-12)
-        return norms / self._allowance(params, restored.reshape(len(restored), -1))[:, 0]
+        return norms / self._allowance(params, reconstruction.flattened(restored))[:, 0]
 
     def attribute(self, params: PyTree, cells: Cells) -> Attribution:
         restored = self.decompose(params, cells).restored

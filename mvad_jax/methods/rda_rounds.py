@@ -8,6 +8,7 @@ from jaxtyping import PyTree
 
 from mvad_jax.methods.base import Cells
 from mvad_jax.methods.rda import RobustAutoencoder, Split
+from mvad_jax.methods.reconstruction import flattened
 from mvad_jax.training import History, Pause, Run, Schedule, ShuffledRows, Training
 
 
@@ -30,7 +31,7 @@ def alternate(
     rounds: Rounds,
 ) -> Training[tuple[PyTree, History]]:
     """The parameters and history as of the round in which the split stopped moving."""
-    cells = jax.tree.map(lambda leaf: leaf.reshape(len(leaf), -1), cells)
+    cells = jax.tree.map(flattened, cells)
     step = method.train_step()
     start = step.init(rng, method.init(rng, cells.values), learning_rate=rounds.learning_rate)
     split = Split(cells.values, cells.values, np.ones(len(cells.values), np.float32))

@@ -1,5 +1,7 @@
 """Comparing a decoder's output with the cells that it should restore."""
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -10,6 +12,11 @@ from mvad_jax.methods.base import Cells
 _SAMPLE_ROWS = 2000
 
 
+def flattened(examples: Any) -> Any:
+    """Each example as one row. Their number may be symbolic, which `len` does not allow."""
+    return examples.reshape(examples.shape[0], -1)
+
+
 def residuals(expected: Float[Array, "n ..."], cells: Cells) -> Float[Array, "n ..."]:
     """Each cell less its expected value, and zero where it is missing."""
     return jnp.where(cells.observed, cells.values - expected, 0)
@@ -17,12 +24,12 @@ def residuals(expected: Float[Array, "n ..."], cells: Cells) -> Float[Array, "n 
 
 def squared_error(expected: Float[Array, "n ..."], cells: Cells) -> Float[Array, " n"]:
     """Each row's sum over its observed cells."""
-    return _row_sums(jnp.square(residuals(expected, cells)))
+    return flattened(jnp.square(residuals(expected, cells))).sum(1)
 
 
 def cross_entropy(logits: Float[Array, "n ..."], cells: Cells) -> Float[Array, " n"]:
     """Each row's Bernoulli loss over its observed cells, read as probabilities."""
-    logits, values, observed = (part.reshape(len(part), -1) for part in (logits, *cells))
+    logits, values, observed = map(flattened, (logits, *cells))
     losses = _softplus(logits) - logits * jnp.clip(values, 0, 1)
     return jnp.where(observed, losses, 0).sum(1)
 
@@ -58,7 +65,3 @@ def _softplus_jvp(primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array,
     (x,), (tangent,) = primals, tangents
     small = jnp.exp(-jnp.abs(x))  # The compiler shares this with the value.
     return _softplus(x), tangent * (jnp.where(x > 0, 1, small) / (1 + small))
-
-
-def _row_sums(cells: Float[Array, "n ..."]) -> Float[Array, " n"]:
-    return cells.reshape(len(cells), -1).sum(1)

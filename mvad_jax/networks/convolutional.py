@@ -1,12 +1,13 @@
 """Small convolutional networks for images.
 
-Each layer is a 4 by 4 convolution of stride 2, or its transpose, written as one matrix product.
-Inside a training loop on a CPU, XLA's own strided convolutions are several times slower.
+Each layer is a 4 by 4 convolution of stride 2, or its transpose. On a CPU it is written as one
+matrix product, because XLA's own convolutions are several times slower inside a loop there.
 """
 
 import math
 
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
@@ -74,7 +75,7 @@ class ConvDecoder(nn.Module):
 
 
 class _TwoByTwo(nn.Module):
-    """A 2 by 2 convolution. It shifts whichever is smaller, its input or its output."""
+    """A 2 by 2 convolution. A CPU shifts whichever is smaller, its input or its output."""
 
     features: int
 
@@ -83,7 +84,10 @@ class _TwoByTwo(nn.Module):
         shape = (len(_CORNERS), x.shape[-1], self.features)
         kernel = self.param("kernel", nn.initializers.lecun_normal(), shape)
         bias = self.param("bias", nn.initializers.zeros, (self.features,))
-        if self.features < x.shape[-1]:
+        if jax.default_backend() != "cpu":
+            square, layout = kernel.reshape(2, 2, *shape[1:]), ("NHWC", "HWIO", "NHWC")
+            y = jax.lax.conv_general_dilated(x, square, (1, 1), "VALID", dimension_numbers=layout)
+        elif self.features < x.shape[-1]:
             products = jnp.split(_times(x, jnp.hstack(list(kernel))), len(_CORNERS), axis=-1)
             y = sum(product[corner] for product, corner in zip(products, _CORNERS, strict=True))
         else:

@@ -40,7 +40,7 @@ class VariationalNetwork(nn.Module):
 
     def embed(self, x: Float[Array, "n ..."]) -> Float[Array, "n width"]:
         """The part of encoding that does not depend on the condition."""
-        return self.stem(x if self.channels else x.reshape(len(x), -1))
+        return self.stem(x if self.channels else x.reshape(x.shape[0], -1))
 
     def posterior(
         self, embedded: Float[Array, "n width"], condition: Float[Array, "n conditions"]
@@ -58,7 +58,7 @@ class VariationalNetwork(nn.Module):
         x = code if self.decoder else jnp.hstack([code, condition])
         for layer in self.decoder:
             x = nn.relu(layer(jnp.hstack([x, condition])))
-        return self.head(x).reshape(len(code), *self.shape)
+        return self.head(x).reshape(-1, *self.shape)
 
     def __call__(
         self, x: Float[Array, "n ..."], condition: Float[Array, "n conditions"]

@@ -9,6 +9,7 @@ import contextvars
 import hashlib
 import itertools
 import shutil
+import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
@@ -24,6 +25,7 @@ from mvad_jax.training.steps import TrainState
 
 SECONDS_BETWEEN_SAVES = 30.0
 _WORTH_SAVING_SECONDS = 1.0
+_ORBAX = threading.Lock()  # Its saves collide when two threads make them at once.
 
 _stretch_folders = contextvars.ContextVar[Iterator[Path] | None]("stretch_folders", default=None)
 
@@ -102,7 +104,7 @@ def _save(path: Path, state: TrainState, scalars: History) -> None:
 
     earlier = list(path.parent.glob("*"))
     leaves = {str(at): np.asarray(x) for at, x in enumerate(jax.tree.leaves(state)) if x.size}
-    with orbax.checkpoint.StandardCheckpointer() as checkpointer:
+    with _ORBAX, orbax.checkpoint.StandardCheckpointer() as checkpointer:
         checkpointer.save(path, {"leaves": leaves, "scalars": scalars})
     _delete(earlier)
 
@@ -110,7 +112,7 @@ def _save(path: Path, state: TrainState, scalars: History) -> None:
 def _restore(path: Path, like: TrainState) -> tuple[TrainState, History]:
     import orbax.checkpoint
 
-    with orbax.checkpoint.PyTreeCheckpointer() as checkpointer:
+    with _ORBAX, orbax.checkpoint.PyTreeCheckpointer() as checkpointer:
         saved = checkpointer.restore(path)
     leaves, structure = jax.tree.flatten(like)
     restored = [saved["leaves"].get(str(at), leaf) for at, leaf in enumerate(leaves)]

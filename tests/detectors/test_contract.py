@@ -202,6 +202,14 @@ def test_score_fn_is_pure_jax(fit):
     assert all(np.isfinite(leaf).all() and leaf.any() for leaf in jax.tree.leaves(slopes))
 
 
+def test_an_exported_scorer_takes_any_number_of_rows_on_any_platform(fit):
+    exported = jax.export.deserialize(fit.detector.export().serialize())
+    assert exported.platforms == ("cpu", "cuda", "tpu")
+    assert all(jax.export.is_symbolic_dim(aval.shape[0]) for aval in exported.in_avals)
+    scores = exported.call(fit.detector.encode(fit.rows(slice(-5, None))))
+    assert_same(scores, fit.detector.decision_scores_[-5:])
+
+
 def test_a_fraction_flags_that_share(case):
     detector = case.fit(samples.frame(), contamination=0.1)
     assert detector.labels_.sum() == 40

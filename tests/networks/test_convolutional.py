@@ -8,15 +8,21 @@ from mvad_jax.networks.convolutional import Double, Halve
 LAYOUT = ("NHWC", "HWIO", "NHWC")
 
 
+@pytest.fixture(params=["cpu", "accelerator"])
+def either_path(request):
+    if request.param == "accelerator":
+        request.getfixturevalue("as_on_an_accelerator")
+
+
 def run(layer, shape):
     rng = np.random.default_rng(0)
     x = rng.standard_normal(shape, np.float32)
     params = initialize(rng, layer, x)
-    return x, params["params"]["_TwoByTwo_0"]["kernel"], jax.jit(layer.apply)(params, x)
+    return x, params["params"]["_TwoByTwo_0"]["kernel"], jax.jit(lambda: layer.apply(params, x))()
 
 
 @pytest.mark.parametrize("channels", [2, 16])
-def test_halve_is_a_strided_convolution(channels):
+def test_halve_is_a_strided_convolution(channels, either_path):
     x, kernel, ours = run(Halve(channels), (2, 6, 7, 3))
     kernel = kernel.reshape(2, 2, 2, 2, 3, channels).swapaxes(1, 2).reshape(4, 4, 3, channels)
     padding = ((1, 1), (1, 2))
@@ -25,7 +31,7 @@ def test_halve_is_a_strided_convolution(channels):
 
 
 @pytest.mark.parametrize("channels", [1, 4])
-def test_double_is_a_transposed_convolution(channels):
+def test_double_is_a_transposed_convolution(channels, either_path):
     x, kernel, ours = run(Double(channels), (2, 3, 4, 6))
     kernel = kernel.reshape(2, 2, 6, 2, 2, channels)[:, :, :, ::-1, ::-1]
     kernel = kernel.transpose(0, 3, 1, 4, 2, 5).reshape(4, 4, 6, channels)

@@ -55,7 +55,7 @@ class Landmarks(NamedTuple):
         rows = rows - self.centre[None]
         products = rows @ self.pulls.reshape(-1, rows.shape[1]).T
         partial = self.squares.reshape(1, -1) - 2 * products
-        nearest = partial.reshape(len(rows), *self.squares.shape).min(1)
+        nearest = partial.reshape(-1, *self.squares.shape).min(1)
         nearest += _squares(rows, self.discount)[:, None]
         draws = nearest.shape[1]  # On a CPU this product is far quicker than a mean.
         return jnp.sqrt(jnp.maximum(nearest, 0) + _SOFTENING) @ jnp.full(draws, 1 / draws)

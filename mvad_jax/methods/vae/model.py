@@ -88,7 +88,8 @@ class VariationalAutoencoder:
     def terms(self, params: PyTree, cells: Cells) -> Float[Array, "n conditions 2"]:
         """Each row's error and KL under each condition, decoding the posterior's mean."""
         rows = cells.values.shape[0]  # Symbolic in an export.
-        if not (self.channels and isinstance(rows, int) and rows > _CACHED_IMAGES):
+        cached = self.channels and jax.default_backend() == "cpu"
+        if not (cached and isinstance(rows, int) and rows > _CACHED_IMAGES):
             return self._terms(params, cells)
 
         def in_groups(leaf: Array) -> Array:

@@ -1,0 +1,54 @@
+"""One of the two processes that `test_processes` starts: python -m ... PORT NUMBER FOLDER."""
+
+import pickle
+import sys
+from pathlib import Path
+
+import jax
+
+port, process, folder = sys.argv[1], int(sys.argv[2]), Path(sys.argv[3])
+jax.config.update("jax_num_cpu_devices", 2)
+jax.distributed.initialize(
+    f"127.0.0.1:{port}",
+    num_processes=2,
+    process_id=process,
+    coordinator_bind_address=f"127.0.0.1:{port}",
+    cluster_detection_method="deactivate",
+)
+
+import mvad_jax as mv  # noqa: E402
+from mvad_jax.training import checkpointing, checkpoints, make_mesh, over_members, train  # noqa: E402
+from tests import samples  # noqa: E402
+from tests.training.regression import SCHEDULE, STEP, batches, two_members  # noqa: E402
+
+
+def on_own_rows(**options):
+    own = batches(slice(4 * process, 4 * process + 4))
+    mesh = make_mesh(rows=2, members=2)
+    return train(over_members(STEP), two_members(), own, SCHEDULE, mesh=mesh, **options)
+
+
+def interrupt(pause):
+    if pause.epoch == 2:
+        raise InterruptedError
+    return pause
+
+
+results = {"own rows": on_own_rows()}
+
+checkpoints.SECONDS_BETWEEN_SAVES = 0
+try:
+    with checkpointing(folder / "saved"):
+        on_own_rows(between=interrupt)
+except InterruptedError:
+    results["saved"] = len(list(folder.glob("saved/stretch_*/4")))
+with checkpointing(folder / "saved"):
+    results["resumed"] = on_own_rows(between=lambda pause: pause)
+
+results["detector"] = mv.DERM(epochs=2, devices="all").fit(samples.frame()).decision_scores_
+try:
+    mv.DERM(devices="all").fit(samples.frame(seed=process))
+except ValueError as error:
+    results["different input"] = str(error)
+
+(folder / f"{process}.pickle").write_bytes(pickle.dumps(results))
