@@ -17,6 +17,7 @@ atexit.register(lambda: print(open("/proc/self/status").read().split("VmHWM:")[1
 class Cost(NamedTuple):
     seconds: float
     gigabytes: float
+    printed: str
 
     def __str__(self) -> str:
         return f"{self.seconds:.1f} s, peak {self.gigabytes:.2f} GB"
@@ -41,8 +42,11 @@ def compare(
     )
 
 
-def in_new_process(source: str) -> Cost:
-    """The wall time and peak memory of a whole Python process, on Linux."""
+def in_new_process(source: str, limit: float | None = None) -> Cost:
+    """The wall time and peak memory of a whole Python process on Linux, within `limit` seconds."""
     start = time.perf_counter()
-    output = subprocess.check_output([sys.executable, "-c", _PRINT_PEAK + source], text=True)
-    return Cost(time.perf_counter() - start, int(output.split()[-1]) * 1024 / 1e9)
+    command = [sys.executable, "-c", _PRINT_PEAK + source]
+    printed, _, peak = (
+        subprocess.check_output(command, text=True, timeout=limit).rstrip().rpartition("\n")
+    )
+    return Cost(time.perf_counter() - start, int(peak) * 1024 / 1e9, printed)

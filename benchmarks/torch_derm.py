@@ -7,13 +7,15 @@ import numpy as np
 import torch
 
 HIDDEN = (64, 32)
+BATCH = 128
+DROPOUT, JITTER = 0.4, 0.15
 
 
 class TorchDERM:
     """A fit for each of `floors`, each of `members` autoencoders, in one batched product a layer.
 
-    It does less than ours: it adds no input noise, and all fits share their batches. `mode` is
-    "eager", "compile" or, on a GPU, "graph", which replays each whole step as one CUDA graph.
+    Each fit shuffles the rows in its own way. With `noisy`, inputs are damaged as ours are. `mode`
+    is "eager", "compile" or, on a GPU, "graph", which replays each whole step as one CUDA graph.
     """
 
     def __init__(
@@ -21,13 +23,14 @@ class TorchDERM:
         x: np.ndarray,
         members: int,
         floors: Sequence[float] = (0.0,),
-        batch_size: int = 128,
+        noisy: bool = False,
+        hidden: Sequence[int] = HIDDEN,
         device: str = "cpu",
         mode: str = "eager",
     ) -> None:
-        self.x, self.batch_size = torch.from_numpy(x).to(device), batch_size
+        self.x, self.members, self.noisy = torch.from_numpy(x).to(device), members, noisy
         self.floors = torch.tensor(floors, device=device)[:, None]
-        widths, count = [x.shape[1], *HIDDEN, *HIDDEN[-2::-1], x.shape[1]], members * len(floors)
+        widths, count = [x.shape[1], *hidden, *hidden[-2::-1], x.shape[1]], members * len(floors)
         self.layers = [
             (
                 torch.randn(count, inputs, outputs, device=device) * inputs**-0.5,
@@ -43,23 +46,31 @@ class TorchDERM:
     def fit(self, epochs: int) -> torch.Tensor:
         """Train, and return each fit's scores of all rows."""
         for _ in range(epochs):
-            order = torch.randperm(len(self.x), device=self.x.device)
-            order = torch.cat([order, order[: -len(order) % self.batch_size]])
-            for rows in self.x[order].split(self.batch_size):
-                self.step(rows)
+            order = torch.stack(
+                [torch.randperm(len(self.x), device=self.x.device) for _ in self.floors]
+            )
+            order = torch.cat([order, order[:, : -len(self.x) % BATCH]], 1)
+            for rows in order.split(BATCH, 1):
+                self.step(self.x[rows])
         with torch.inference_mode():
-            return torch.cat([self._row_losses(rows) for rows in self.x.split(512)], 1).cpu()
+            blocks = self.x.expand(len(self.floors), -1, -1).split(512, 1)
+            return torch.cat([self._row_losses(rows, rows) for rows in blocks], 1).cpu()
 
-    def _row_losses(self, rows: torch.Tensor) -> torch.Tensor:
-        hidden = rows.expand(len(self.layers[0][0]), *rows.shape)
+    def _row_losses(self, inputs: torch.Tensor, rows: torch.Tensor) -> torch.Tensor:
+        hidden = inputs[:, None].expand(-1, self.members, -1, -1).flatten(0, 1)
         for kernel, bias in self.layers[:-1]:
             hidden = bias.baddbmm(hidden, kernel).relu_()
         kernel, bias = self.layers[-1]
-        errors = (bias.baddbmm(hidden, kernel) - rows).square()
-        return errors.view(len(self.floors), -1, *rows.shape).sum((1, 3))
+        restored = bias.baddbmm(hidden, kernel).unflatten(0, (-1, self.members))
+        return (restored - rows[:, None]).square().sum((1, 3))
 
     def _loss(self, rows: torch.Tensor) -> torch.Tensor:
-        return (self._row_losses(rows) + self.floors).log().mean(1).sum()
+        inputs = rows
+        if self.noisy:
+            dice = torch.rand_like(rows)
+            slope = 2 * 3**0.5 * JITTER / (1 - DROPOUT)
+            inputs = (dice - (1 + DROPOUT) / 2).mul_(slope).add_(rows).mul_(dice > DROPOUT)
+        return (self._row_losses(inputs, rows) + self.floors).log().mean(1).sum()
 
     def _step(self, rows: torch.Tensor) -> None:
         self.adam.zero_grad()
@@ -67,7 +78,7 @@ class TorchDERM:
         self.adam.step()
 
     def _recorded_step(self) -> Callable[[torch.Tensor], None]:
-        slot, side = self.x[: self.batch_size].clone(), torch.cuda.Stream()
+        slot, side = self.x[:BATCH].repeat(len(self.floors), 1, 1), torch.cuda.Stream()
         side.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(side):  # Recording needs a few steps on another stream first.
             for _ in range(3):

@@ -22,6 +22,7 @@ GRID = {"loss_floor": FLOORS, "random_state": SEEDS}
 def run(data: Path) -> None:
     x = normal_rows(5120, 32)
     against_pytorch(x, epochs=10)
+    against_pytorch(normal_rows(2048, 10), epochs=25, hidden=(16, 8))
     few = x[:2000]
     peer = functools.partial(AutoEncoder, epoch_num=5, batch_norm=False, dropout_rate=0, verbose=0)
     compare(
@@ -31,7 +32,7 @@ def run(data: Path) -> None:
         repeats=1,
     )
     for label, rows, hidden, fits, epochs in [
-        ("32 small fits", x, HIDDEN, 32, 40),
+        ("32 small fits", x, HIDDEN, 32, 20),
         ("8 fits of 256-256-128", normal_rows(5120, 256), (256, 128), 8, 8),
         ("One fit of 784-400-200", normal_rows(5120, 784), (400, 200), 1, 12),
     ]:
@@ -40,12 +41,18 @@ def run(data: Path) -> None:
         against_a_product(label, job, fits * operations(*rows.shape, hidden, epochs))
 
 
-def against_pytorch(x: np.ndarray, epochs: int, device: str = "cpu", mode: str = "eager") -> None:
+def against_pytorch(
+    x: np.ndarray,
+    epochs: int,
+    device: str = "cpu",
+    mode: str = "eager",
+    hidden: Sequence[int] = HIDDEN,
+) -> None:
     floors = [floor for floor in FLOORS for _ in SEEDS]
     compare(
-        f"A sweep of 32 fits of 2 members, against batched PyTorch ({mode})",
-        lambda: mv.sweep(mv.DERM(hidden=HIDDEN, epochs=epochs), x, GRID),
-        functools.partial(TorchDERM(x, 2, floors, device=device, mode=mode).fit, epochs),
+        f"32 fits of {x.shape[1]}-{hidden[0]}-{hidden[1]}, against batched PyTorch ({mode})",
+        lambda: mv.sweep(mv.DERM(hidden=hidden, epochs=epochs), x, GRID),
+        functools.partial(TorchDERM(x, 2, floors, True, hidden, device, mode).fit, epochs),
     )
 
 
