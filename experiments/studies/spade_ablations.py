@@ -20,11 +20,11 @@ VARIANTS = {
     "one member": {"members": 1},
     "members see the code alone": {"members_see": "code"},
 }
-MEASURES = ["AUROC", "known kinds", "new kinds"]
+MEASURES = ["all anomalies", "known kinds", "new kinds"]
 
 
 def run(study: Study) -> None:
-    runs = study.runs(_runs(study))
+    runs = study.runs(_runs(study)).rename(columns={"AUROC": MEASURES[0]})
     aurocs = summarise(runs, ["set", "detector"], MEASURES)
     study.table("auroc", aurocs)
 
