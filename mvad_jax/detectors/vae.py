@@ -5,7 +5,7 @@ import dataclasses
 import numpy as np
 
 from mvad_jax.detectors.conditional import ConditionalDetector
-from mvad_jax.detectors.settings import NON_NEGATIVE, setting
+from mvad_jax.detectors.settings import FRACTION, NON_NEGATIVE, setting
 from mvad_jax.detectors.variational import VariationalDetector
 from mvad_jax.methods.vae import terms
 from mvad_jax.storable import storable
@@ -26,14 +26,16 @@ class BetaVAE(VariationalDetector):
 
     Args:
         beta: The weight of the KL term. The higher it is, the less a code can carry.
+        warm_up: The share of training over which that weight rises from 0.
     """
 
     _terms = (terms.weighted_kl,)
 
     beta: float = setting(4.0, NON_NEGATIVE)
+    warm_up: float = setting(0.2, FRACTION)
 
     def _term_weights(self) -> dict[str, float]:
-        return {"beta": self.beta}
+        return {"beta": self.beta, "warm_up": self.warm_up}
 
 
 @storable
@@ -91,6 +93,7 @@ class RFVAE(VariationalDetector):
         spare_beta: The weight of an irrelevant dimension's KL.
         relevance_cost: The price of each relevant dimension.
         entropy_weight: The final weight of the entropy that drives each relevance to 0 or 1.
+        warm_up: The share of training over which KL's weights rise from 0.
     """
 
     _terms = (terms.relevance_kl, terms.judged_correlation)
@@ -100,6 +103,7 @@ class RFVAE(VariationalDetector):
     spare_beta: float = setting(10.0, NON_NEGATIVE)
     relevance_cost: float = setting(1.0, NON_NEGATIVE)
     entropy_weight: float = setting(100.0, NON_NEGATIVE)
+    warm_up: float = setting(0.2, FRACTION)
 
     @property
     def relevance_(self) -> np.ndarray:
@@ -107,5 +111,5 @@ class RFVAE(VariationalDetector):
         return np.asarray(terms.relevance(self.params_))
 
     def _term_weights(self) -> dict[str, float]:
-        names = ("gamma", "beta", "spare_beta", "relevance_cost", "entropy_weight")
+        names = ("gamma", "beta", "spare_beta", "relevance_cost", "entropy_weight", "warm_up")
         return {name: getattr(self, name) for name in names}

@@ -62,6 +62,15 @@ def test_beta_trades_reconstruction_for_a_smaller_code():
     assert tight.history_["reconstruction"][-1] > 2 * loose.history_["reconstruction"][-1]
 
 
+@group("BetaVAE")
+def test_the_kl_weight_rises_over_the_warm_up():
+    x = samples.plane(128)[0]  # One step an epoch.
+    for warm_up, expected in ((0.5, np.minimum(1, (np.arange(10) + 0.5) / 5)), (0, 1)):
+        history = mv.BetaVAE(warm_up=warm_up, epochs=10).fit(x).history_
+        weights = (history["loss"] - history["reconstruction"]) / history["kl"]
+        assert_allclose(weights, 4 * expected, rtol=0.02)
+
+
 @pytest.mark.parametrize(
     "name", [pytest.param(name, marks=group(name)) for name in ("DCVAE", "FactorVAE", "RFVAE")]
 )

@@ -40,7 +40,7 @@ Term = Callable[[PyTree, Codes, Hyper], tuple[Scalar, Diagnostics]]
 def weighted_kl(params: PyTree, codes: Codes, hyper: Hyper) -> tuple[Scalar, Diagnostics]:
     """beta KL."""
     kl = _kl_by_dimension(codes).sum()
-    return hyper["beta"] * kl, {"kl": kl}
+    return _warmed(hyper["beta"], hyper) * kl, {"kl": kl}
 
 
 def estimated_correlation(params: PyTree, codes: Codes, hyper: Hyper) -> tuple[Scalar, Diagnostics]:
@@ -68,7 +68,8 @@ def relevance_kl(params: PyTree, codes: Codes, hyper: Hyper) -> tuple[Scalar, Di
     entropy = optax.sigmoid_binary_cross_entropy(logits, relevant).sum()
     # At full weight from the start, the entropy would fix each relevance by its first gradient.
     entropy_weight = hyper["entropy_weight"] * hyper["progress"] ** 4
-    penalty = weights @ kl + hyper["relevance_cost"] * relevant.sum() + entropy_weight * entropy
+    prices = hyper["relevance_cost"] * relevant.sum() + entropy_weight * entropy
+    penalty = _warmed(weights @ kl, hyper) + prices
     return penalty, {"kl": kl.sum(), "relevant_dimensions": relevant.sum()}
 
 
@@ -82,6 +83,13 @@ def critic_loss(params: PyTree, key: Key[Array, ""], z: Float[Array, "n code"]) 
     shuffled = jnp.take_along_axis(z, noise.uniform(key, z.shape).argsort(0), axis=0)
     mistakes = jax.nn.softplus(-_critic(params, z)) + jax.nn.softplus(_critic(params, shuffled))
     return mistakes.mean() / 2
+
+
+def _warmed(weight: Scalar, hyper: Hyper) -> Scalar:
+    """At full weight from the start, a heavy KL shuts the code before the decoder can use it."""
+    if "warm_up" not in hyper:
+        return weight
+    return weight * hyper["progress"] / jnp.maximum(hyper["progress"], hyper["warm_up"])
 
 
 def _critic(params: PyTree, z: Float[Array, "n code"]) -> Float[Array, " n"]:
