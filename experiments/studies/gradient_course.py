@@ -31,7 +31,9 @@ def run(study: Study) -> None:
     places = ((form, name) for form in FORMS for name in sets)
     for panel, (form, name) in zip(axes, places, strict=True):
         title = f"{name}, {form} form"
-        curves(panel, weights.part((form, name)), False, title=title, xlabel="epoch", ylim=(0, 1.1))
+        curves(
+            panel, weights.part(form).part(name), False, title=title, xlabel="epoch", ylim=(0, 1.1)
+        )
         panel.label_outer()
     figure.supylabel("an anomaly's mean weight, where an average row's is 1", fontsize="medium")
     legend(figure)

@@ -17,7 +17,7 @@ AGGREGATES = {
     "DERM, t=0.1": (mv.losses.derm, 0.1),
     "TERM, t=-1": (mv.losses.term, -1.0),
     "TERM, t=-0.1": (mv.losses.term, -0.1),
-    "ERM": (mv.losses.term, 0.0),
+    "ERM": (mv.losses.term, 0.0),  # TERM at 0 is exactly the mean.
 }
 SCALES = np.logspace(-2, 2, 9).round(4)
 MEASURES = {

@@ -6,7 +6,7 @@ from experiments.figures import dots, legend, panels
 from experiments.study import Study, summarise
 from experiments.views import EVEN_MIX, KINDS, load, task_for
 
-SEEDS = 3
+SEEDS = 2
 SETS = ("landuse21", "ngs")
 _REMOVED = {
     "no alignment": {"alignment_weight": 0},
