@@ -1,5 +1,6 @@
 """The command on tall, wide and wordy files, and beside the libraries doing the same job."""
 
+import statistics
 import tempfile
 from pathlib import Path
 
@@ -17,8 +18,20 @@ pyarrow.csv.write_csv(table.append_column("score", [scores]), {target!r})
 """
 
 
-def mvad(*arguments: object) -> Cost:
-    return in_new_process(f"from mvad_jax.cli import main; exit(main({[*map(str, arguments)]}))")
+COMMAND = """
+import os, sys
+os.environ.pop("JAX_COMPILATION_CACHE_DIR", None)
+os.environ.update({environment})
+sys.argv[1:] = {arguments}
+from mvad_jax.cli import main
+exit(main())
+"""
+
+
+def mvad(*arguments: object, cache: str | None = None) -> Cost:
+    """One run, which compiles everything unless it is given a folder for its `cache`."""
+    environment = {"XDG_CACHE_HOME": cache or "", "MVAD_NO_CACHE": "" if cache else "1"}
+    return in_new_process(COMMAND.format(environment=environment, arguments=[*map(str, arguments)]))
 
 
 def numbers(rows: int, columns: int) -> pa.Table:
@@ -30,19 +43,21 @@ def run(data: Path) -> None:
     words = np.random.default_rng(0).integers(200_000, size=1_000_000).astype(str)
     tables = {
         "1,000 x 10": numbers(1_000, 10),
-        "50 x 10,000": numbers(50, 10_000),
         "50 x 20,000": numbers(50, 20_000),
         "200,000 distinct strings": numbers(len(words), 2).append_column(
             "word", [np.char.add("w", words)]
         ),
         "1,000,000 x 32": numbers(1_000_000, 32),
     }
-    print("--help:", mvad("--help"))
+    print(f"--help: {statistics.median(mvad('--help').seconds for _ in range(5)):.2f} s")
     with tempfile.TemporaryDirectory() as folder:
         source, target = f"{folder}/input.csv", f"{folder}/scores.csv"
         for name, table in tables.items():
             pyarrow.csv.write_csv(table, source)
-            print(f"detect, {name}:", mvad("detect", source, "-o", target), flush=True)
+            with tempfile.TemporaryDirectory() as cache:
+                for turn in ("first run", "again") if len(table) <= 1_000 else ("first run",):
+                    cost = mvad("detect", source, "-o", target, cache=cache)
+                    print(f"detect, {name}, {turn}: {cost}", flush=True)
         compare(
             "detect on the last file, against PyArrow and a fit in Python",
             lambda: mvad("detect", source, "-o", target),
