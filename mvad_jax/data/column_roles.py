@@ -1,6 +1,7 @@
 """Which columns hold measurements, categories or dates, and which say nothing about a row."""
 
 import re
+from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -22,8 +23,16 @@ _PROSE_WORDS = {"comment", "note", "remark", "description", "message", "text"}
 _SAMPLE_ROWS = 5_000
 
 
-def written_kind(name: Name, column: pa.Array) -> str:
-    """Whether cells are written as a "number", a "date" or a "category"."""
+def written_kinds(names: Sequence[Name], columns: Sequence[pa.Array]) -> list[str]:
+    """Whether each column's cells are written as a "number", a "date" or a "category"."""
+    texts = [at for at, column in enumerate(columns) if pa.types.is_large_string(column.type)]
+    heads = text.plain_columns([columns[at][:_SAMPLE_ROWS] for at in texts])
+    plain = dict(zip(texts, heads, strict=True))
+    return [_kind(names[at], column, plain.get(at)) for at, column in enumerate(columns)]
+
+
+def _kind(name: Name, column: pa.Array, head: np.ndarray | None) -> str:
+    """`head` holds the values of its first rows, if they are text that is plainly numbers."""
     if is_moment(column):
         return "date"
     if _DATE_WORDS.intersection(_words(name)) and _covers_days(_sample(column)):
@@ -32,16 +41,10 @@ def written_kind(name: Name, column: pa.Array) -> str:
         return "category" if _is_code(name, quantities(column)) else "number"
     if not pa.types.is_large_string(column.type):
         return "category"
-    if (values := text.plain_floats(column[:_SAMPLE_ROWS])) is not None and not np.isnan(
-        values
-    ).all():
-        if not _whole(
-            values[~np.isnan(values)]
-        ):  # Most columns; the patterns below are slow to build.
+    if head is not None and not np.isnan(head).all():
+        if not _whole(head[~np.isnan(head)]):  # Most columns; the patterns below are slow to build.
             return "number"
-        return (
-            "category" if _is_code(name, values) or _is_padded(column[:_SAMPLE_ROWS]) else "number"
-        )
+        return "category" if _is_code(name, head) or _is_padded(column[:_SAMPLE_ROWS]) else "number"
     cells = _sample(column)
     numbers = read_numbers(cells)
     share = cells.share(numbers.readable)

@@ -59,16 +59,17 @@ def quantities(column: pa.Array) -> np.ndarray:
 def number_columns(table: Table, usual: bool | None) -> tuple[list[np.ndarray], bool | None]:
     """Every column as numbers, and whether they have decimal commas. `usual` settles a doubt."""
     stated = table.spelling.decimal_comma
-    found: list[np.ndarray | None] = []
-    for column in table.columns:
-        if is_quantity(column) or pa.types.is_boolean(column.type):
-            found.append(quantities(column))
-        else:
-            found.append(None if stated else plain_numbers(text.as_text(column)))
-    written = (v for v, c in zip(found, table.columns, strict=True) if not is_quantity(c))
+    typed = [is_quantity(column) or pa.types.is_boolean(column.type) for column in table.columns]
+    texts = [text.as_text(c) for c, known in zip(table.columns, typed, strict=True) if not known]
+    plain = [None] * len(texts) if stated else plain_numbers(texts)
+    in_turn = iter(plain)
+    found = [
+        quantities(column) if known else next(in_turn)
+        for column, known in zip(table.columns, typed, strict=True)
+    ]
     points = any(
         values is not None and (np.modf(values)[0] != 0)[~np.isnan(values)].any()
-        for values in written
+        for values in plain
     )
     return _completed(table, found, _NUMBERS, stated, {False} if points else set(), usual)
 

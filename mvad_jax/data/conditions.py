@@ -54,8 +54,11 @@ class Conditions:
 
 def _cells(given: Any, rows: int) -> tuple[list[Any], np.ndarray]:
     """The plain values that occur, and each row's place among them. One may stand for all rows."""
-    if hasattr(given, "dictionary_encode") and len(given) == rows and given.null_count < rows:
-        return _arrow_cells(given)
+    if hasattr(given, "dictionary_encode") and len(given) == rows:
+        from mvad_jax.data.text import factorised
+
+        values, codes = factorised(given)
+        return [*map(_plain, values.to_pylist())], codes
     typed = isinstance(getattr(given, "dtype", None), np.dtype)
     given = given.to_pylist() if hasattr(given, "to_pylist") else given
     cells = np.asarray(given, None if typed and given.dtype.kind in "biufU" else object)
@@ -73,17 +76,6 @@ def _cells(given: Any, rows: int) -> tuple[list[Any], np.ndarray]:
         numbered = (places.setdefault(_plain(cell), len(places)) for cell in cells)
         codes, found = np.fromiter(numbered, np.int32, len(cells)), list(places)
     return found, np.broadcast_to(codes, rows)
-
-
-def _arrow_cells(column: Any) -> tuple[list[Any], np.ndarray]:
-    column = column.dictionary_encode()
-    column = column.combine_chunks() if hasattr(column, "chunks") else column
-    codes = column.indices.cast("int32").fill_null(-1).to_numpy()
-    values = [*column.dictionary.to_pylist(), None]
-    used = np.zeros(len(values), bool)
-    used[codes] = True
-    found = [_plain(value) for value, occurs in zip(values, used, strict=True) if occurs]
-    return found, (np.cumsum(used, dtype=np.int32) - 1)[codes]
 
 
 def _plain(cell: Any) -> Any:

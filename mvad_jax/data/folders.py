@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ PARQUET_SUFFIXES = (".parquet", ".pq")
 
 def names_parquet(path: Path) -> bool:
     """Whether it is a Parquet file, or a folder with no fewer Parquet parts than images."""
-    if path.name.lower().removesuffix(".gz").endswith(PARQUET_SUFFIXES):
+    if _has_parquet_ending(path.name):
         return True
     parts = len(parquet_parts(path)) if path.is_dir() else 0
     return parts > 0 and parts >= len(images(path))
@@ -23,36 +24,44 @@ def is_image_file(item: Any) -> bool:
 
 def images(folder: Path) -> list[Path]:
     """The images in a folder and its subfolders by name, without hidden ones."""
-    return [file for file in _visible(folder) if is_image_file(file)]
-
-
-def parquet_parts(folder: Path) -> list[Path]:
-    """The parts in the order of their names, with part-2 before part-10.
-
-    Writers keep their markers and unfinished work under names such as _SUCCESS and _temporary.
-    """
-    parts = [
-        file
-        for file in _visible(folder)
-        if not any(n.startswith("_") and "=" not in n for n in file.relative_to(folder).parts)
-        and _is_parquet(file)
-    ]
-    return sorted(parts, key=lambda file: [_counting(name) for name in file.parts])
-
-
-def _visible(folder: Path) -> list[Path]:
     return [
         file
         for file in sorted(folder.rglob("*"))
-        if not any(part.startswith(".") for part in file.relative_to(folder).parts)
+        if is_image_file(file)
         and not file.is_dir()
+        and not any(part.startswith(".") for part in file.relative_to(folder).parts)
     ]
 
 
-def _is_parquet(file: Path) -> bool:
-    if file.suffix or not file.is_file():
-        return file.name.lower().removesuffix(".gz").endswith(PARQUET_SUFFIXES)
-    with file.open("rb") as contents:  # Hive and Athena give their parts no ending.
+def parquet_parts(folder: Path) -> list[Path]:
+    """The parts in the order of their names, with part-2 before part-10."""
+    return sorted(_parts_in(folder, ()), key=lambda file: [*map(_counting, file.parts)])
+
+
+def _parts_in(folder: Path, above: tuple[Path, ...]) -> Iterator[Path]:
+    if folder.resolve() in above:  # A link that leads back up.
+        return
+    with os.scandir(folder) as entries:
+        # Writers keep markers and unfinished work under names such as _SUCCESS and _temporary.
+        shown = [e for e in entries if e.name[0] != "." and (e.name[0] != "_" or "=" in e.name)]
+    for entry in shown:
+        if entry.is_dir():
+            yield from _parts_in(Path(entry), (*above, folder.resolve()))
+        elif _has_parquet_ending(entry.name) or (
+            "." not in entry.name and _starts_as_parquet(entry)
+        ):
+            yield Path(entry)
+
+
+def _has_parquet_ending(name: str) -> bool:
+    return name.lower().removesuffix(".gz").endswith(PARQUET_SUFFIXES)
+
+
+def _starts_as_parquet(entry: os.DirEntry[str]) -> bool:
+    """Hive and Athena give their parts no ending."""
+    if not entry.is_file():
+        return False
+    with Path(entry).open("rb") as contents:
         return contents.read(4) == b"PAR1"
 
 

@@ -12,6 +12,8 @@ from mvad_jax.data.table import Name, as_table, with_names
 if TYPE_CHECKING:
     import pyarrow as pa
 
+    from mvad_jax.data.text import Distinct
+
 _EXPECTED = "1 for an anomaly, 0 for a normal row, and -1 or an empty cell for an unlabelled one"
 _SPELLINGS = {"1": 1, "true": 1, "yes": 1, "0": 0, "false": 0, "no": 0, "-1": -1}
 
@@ -78,25 +80,16 @@ def _from_numbers(column: np.ndarray) -> np.ndarray:
 def _from_text(column: Any, anomaly_value: Any) -> np.ndarray:
     import pyarrow as pa
 
-    column = pa.array(column) if isinstance(column, np.ndarray) else column
-    if pa.types.is_null(column.type):
-        return np.full(len(column), -1, np.int8)
-    # Each distinct label is read once, however long the column.
-    column = column.dictionary_encode()
-    places = column.indices.cast(pa.int32()).fill_null(-1).to_numpy()
-    used = np.zeros(len(column.dictionary) + 1, bool)
-    used[places] = True
-    codes = np.full(len(used), -1, np.int8)
-    codes[:-1][used[:-1]] = _from_spellings(column.dictionary.filter(used[:-1]), anomaly_value)
-    return codes[places]
-
-
-def _from_spellings(column: "pa.Array", anomaly_value: Any) -> np.ndarray:
-    import pyarrow as pa
-
     from mvad_jax.data import text
 
-    cells = text.distinct(column, ["?"])
+    # Each distinct label is read once, however long the column.
+    values, places = text.factorised(pa.array(column) if isinstance(column, np.ndarray) else column)
+    return _from_spellings(text.distinct(values, ["?"]), anomaly_value).astype(np.int8)[places]
+
+
+def _from_spellings(cells: "Distinct", anomaly_value: Any) -> np.ndarray:
+    import pyarrow as pa
+
     keys, spellings = _keys(cells.texts), cells.texts.to_pylist()
     if anomaly_value is None:
         if unknown := [

@@ -128,8 +128,12 @@ def _with_roles(table: Table, column_types: Mapping[Name, str]) -> TypedTable:
     chosen = [table.names[at] for at in table.positions(list(column_types))]
     stated = dict(zip(chosen, column_types.values(), strict=True))
     by_kind: dict[str, list[Name]] = {kind: [] for kind in COLUMN_TYPES}
-    for name, column in zip(table.names, table.columns, strict=True):
-        by_kind[stated.get(name) or column_roles.written_kind(name, column)].append(name)
+    rest = table.select([name for name in table.names if name not in stated])
+    kinds = stated | dict(
+        zip(rest.names, column_roles.written_kinds(rest.names, rest.columns), strict=True)
+    )
+    for name in table.names:
+        by_kind[kinds[name]].append(name)
     numbers, categories, dates, ignored = by_kind.values()
     typed = Layout(table.names, numbers, categories, dates)._typed(table)
 

@@ -1,12 +1,15 @@
 """Numbers as people write them."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from mvad_jax.data.readings import Readings
-from mvad_jax.data.text import Distinct, floats, matches, plain_floats
+from mvad_jax.data.text import Distinct, flags, floats, in_groups, matches, plain_columns
 
+_HEAD_ROWS = 1000
 _ORNAMENTS = r"^([-+(]?)\s*\p{Sc}\pZ*|\pZ*[\p{Sc}%]$"
 _GROUPERS = "\\pZ'\N{RIGHT SINGLE QUOTATION MARK}"
 _THOUSANDS_OR_DECIMAL = r"[-+]?[1-9]\d{0,2}\.\d{3}"
@@ -27,14 +30,18 @@ def doubtful_numbers(readings: Readings) -> np.ndarray:
     return readings.two_faced & (~dotted | beside_hundreds)
 
 
-def plain_numbers(column: pa.Array) -> np.ndarray | None:
-    """The fast path: the values of a text column that no convention could read another way."""
-    if (values := plain_floats(column)) is None:
-        return None
-    head = column.slice(0, 1000)
-    decimals = matches(head, r".*\..*") & ~matches(head, _THOUSANDS_OR_DECIMAL)
-    whole = not pc.any(pc.match_substring(column, ".")).as_py()
-    return values if decimals.any() or whole else None
+def plain_numbers(columns: Sequence[pa.Array]) -> list[np.ndarray | None]:
+    """The fast path: the values of each text column that no convention could read another way."""
+    found = plain_columns(columns)
+    plain = [at for at, values in enumerate(found) if values is not None]
+    settled: list[bool] = []
+    for group, cells in in_groups([columns[at][:_HEAD_ROWS] for at in plain]):
+        decimals = flags(pc.match_substring(cells, ".")) & ~matches(cells, _THOUSANDS_OR_DECIMAL)
+        settled += decimals.reshape(len(group), len(group[0])).any(1).tolist()
+    for at, has_decimals in zip(plain, settled, strict=True):
+        if not has_decimals and pc.any(pc.match_substring(columns[at], ".")).as_py():
+            found[at] = None
+    return found
 
 
 def _parse(texts: pa.Array, decimal: str, grouper: str) -> np.ndarray:

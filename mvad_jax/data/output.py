@@ -16,7 +16,7 @@ from mvad_jax.data.atomic import replacing
 from mvad_jax.data.column_types import with_type
 from mvad_jax.data.folders import PARQUET_SUFFIXES
 from mvad_jax.data.table import Table
-from mvad_jax.data.text import as_text, plain_floats
+from mvad_jax.data.text import as_text, in_groups, plain_floats
 
 _UNWRITABLE = (".xlsx", ".xls", ".ods", ".json", ".jsonl", ".npy", ".npz", ".mat", ".html", ".mvad")
 _BLOCK_CELLS = 2**21
@@ -69,13 +69,17 @@ def _write_parquet(file: IO[bytes], blocks: Iterator[Table]) -> None:
 
 def _write_rows(file: IO[bytes], columns: list[pa.Array], delimiter: str) -> None:
     # Arrow's own writer would quote every cell that was read as text, numbers included.
-    rows = _joined(*map(_cells, columns), between=delimiter)
+    cells = []
+    for group, together in in_groups([*map(as_text, columns)]):
+        safe, count = _cells(together), len(group[0])
+        cells += [safe.slice(at * count, count) for at in range(len(group))]
+    rows = _joined(*cells, between=delimiter)
     file.write(_characters(_joined(rows, "\n")))
 
 
 def _cells(column: pa.Array) -> pa.Array:
     """Cells as CSV text, with an apostrophe before any that a spreadsheet would run."""
-    cells = as_text(column).fill_null("")
+    cells = column.fill_null("")
     if plain_floats(cells) is not None:  # The bulk of most files needs no closer look.
         return cells
     runs = pc.and_not(*(pc.match_substring_regex(cells, p) for p in (_FORMULA, _SIGNED_VALUE)))

@@ -72,6 +72,8 @@ class Table:
     def positions(self, wanted: Sequence[Name]) -> list[int]:
         """Where the wanted columns are. Letter case and outer spaces count only to break a tie."""
         exact = {name: position for position, name in enumerate(self.names)}
+        if all(name in exact for name in wanted):
+            return [exact[name] for name in wanted]
         folded = Counter(map(_fold, self.names))
         loose = {_fold(name): at for name, at in exact.items() if folded[_fold(name)] == 1}
         found = [exact.get(name, loose.get(_fold(name), -1)) for name in wanted]

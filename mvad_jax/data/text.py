@@ -1,5 +1,6 @@
 """The cells of a column as tidy text, each distinct spelling held once."""
 
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ SPREADSHEET_ERRORS = ["#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", 
 # Among numbers or dates these mark a gap, but "none" may well be a category.
 PLACEHOLDERS = ["none", "nil", "missing", "?", ".", "-", "--", "\N{EN DASH}", "\N{EM DASH}"]
 
+_GROUP_CELLS = 2**14
 _PLAIN_GAPS = pa.array(["", "NA"], pa.large_string())
 
 
@@ -50,6 +52,8 @@ def _counted(texts: pa.Array, codes: np.ndarray) -> Distinct:
 
 def as_text(column: pa.Array) -> pa.Array:
     """Cells of any type as text."""
+    if pa.types.is_large_string(column.type):
+        return column
     if pa.types.is_dictionary(column.type):
         return as_text(column.dictionary).take(column.indices)
     try:
@@ -57,6 +61,23 @@ def as_text(column: pa.Array) -> pa.Array:
     except pa.ArrowException:  # Lists, records and bytes have no text cast.
         cells = [None if cell is None else str(cell) for cell in column.to_pylist()]
         return pa.array(cells, pa.large_string())
+
+
+def compact(column: pa.Array) -> pa.DictionaryArray:
+    """The column with each value held once. Lists, records and the like become text."""
+    column = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+    odd = pa.types.is_nested(column.type) or pa.types.is_null(column.type)
+    return (as_text(column) if odd else column).dictionary_encode()
+
+
+def factorised(column: pa.Array) -> tuple[pa.Array, np.ndarray]:
+    """The values that occur, with null last if any cell is, and each row's place among them."""
+    column = compact(column)
+    codes = column.indices.cast(pa.int32()).fill_null(-1).to_numpy()
+    values = pa.concat_arrays([column.dictionary, pa.nulls(1, column.dictionary.type)])
+    used = np.zeros(len(values), bool)
+    used[codes] = True
+    return values.filter(used), (np.cumsum(used, dtype=np.int32) - 1)[codes]
 
 
 def category_keys(texts: pa.Array) -> pa.Array:
@@ -81,10 +102,32 @@ def floats(column: pa.Array) -> np.ndarray:
     return column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
 
 
+def in_groups(columns: Sequence[pa.Array]) -> Iterator[tuple[Sequence[pa.Array], pa.Array]]:
+    """Text columns of one length, some at a time, with their cells end to end.
+
+    A call into Arrow costs as much as hundreds of cells, which tells on a short and wide table.
+    """
+    count = max(_GROUP_CELLS // max(len(columns[0]), 1), 1) if columns else 1
+    for start in range(0, len(columns), count):
+        group = columns[start : start + count]
+        yield group, pa.concat_arrays(group) if len(group) > 1 else group[0]
+
+
+def plain_columns(columns: Sequence[pa.Array]) -> list[np.ndarray | None]:
+    """`plain_floats` of each of several text columns of one length."""
+    found: list[np.ndarray | None] = []
+    for group, cells in in_groups(columns):
+        if (values := plain_floats(cells)) is not None:
+            found += list(values.reshape(len(group), len(group[0])))
+        else:
+            found += map(plain_floats, group) if len(group) > 1 else [None]
+    return found
+
+
 def plain_floats(texts: pa.Array) -> np.ndarray | None:
     """Texts as numbers if a program would write them all so, and otherwise None."""
-    # A failing cast is slow, so try a few cells of a long column first.
-    for cells in [texts[:100], texts] if len(texts) > 1000 else [texts]:
+    # A cast is slow over every cell that fails, so try a few cells first.
+    for cells in [texts[:: len(texts) // 16], texts] if len(texts) > 200 else [texts]:
         try:
             values = floats(pc.if_else(pc.is_in(cells, _PLAIN_GAPS), None, cells))
         except pa.ArrowInvalid:

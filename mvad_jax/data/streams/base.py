@@ -131,17 +131,15 @@ class Stream(abc.ABC):
 
     def column(self, name: Name) -> Any:
         """One whole column, such as the labels, as an Arrow array that holds each value once."""
-        import pyarrow as pa
-
         from mvad_jax.data.column_types import end_to_end
+        from mvad_jax.data.text import compact
 
-        def compact(block: Block) -> pa.Array:
+        def cells(block: Block) -> Any:
             known = getattr(block, "columns", None)
             beside = isinstance(known, dict) and name in known
-            cells = with_names(as_table(known if beside else block)).select([name]).columns[0]
-            return cells if pa.types.is_null(cells.type) else cells.dictionary_encode()
+            return with_names(as_table(known if beside else block)).select([name]).columns[0]
 
-        return end_to_end([compact(block) for block in self._pieces_with(name)])
+        return end_to_end([compact(cells(block)) for block in self._pieces_with(name)])
 
     def changed(self, change: Callable[[Block], Block]) -> "Stream":
         """A stream of what `change` makes of each block."""

@@ -7,7 +7,7 @@ import gzip
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 
@@ -48,12 +48,14 @@ class TextStream(Stream):
 
     @property
     def fits(self) -> bool:
-        """By the length of the text, so that a small file is parsed only once."""
-        (path,), most = self.files, int(self.memory / _BYTES_PER_CHARACTER)
-        if path.suffix.lower() != ".gz":
-            return path.stat().st_size <= most
-        with decoding(self._options.encoding), gzip.open(path) as file:
-            return file.seek(most + 1) <= most
+        """By the text's length and how it starts, so that a small file is parsed only once."""
+        (path,) = self.files
+        with decoding(self._options.encoding), _opener(path)(path, "rb") as file:
+            head = file.read(2**20)
+            cells = sum(map(head.count, b",;|\t\n")) / max(len(head), 1)
+            most = int(self.memory / max(_BYTES_PER_CHARACTER, CELL_BYTES * cells))
+            file.seek(min(most, 2**40))  # A file system refuses a place past its own limit.
+            return not file.read(1)
 
     def whole(self) -> Table:
         return read_table(self.files[0], **self._options._asdict())
@@ -133,11 +135,14 @@ class TextStream(Stream):
     @contextlib.contextmanager
     def _opened(self) -> Iterator[IO[str]]:
         (path,), encoding = self.files, self._options.encoding
-        opener = gzip.open if path.suffix.lower() == ".gz" else open
-        with decoding(encoding), opener(path, "rt", encoding=encoding, newline="") as file:
+        with decoding(encoding), _opener(path)(path, "rt", encoding=encoding, newline="") as file:
             if file.read(1) != "\N{BYTE ORDER MARK}":
                 file.seek(0)
             yield file
+
+
+def _opener(path: Path) -> Any:
+    return gzip.open if path.suffix.lower() == ".gz" else open
 
 
 def _line_ends(text: str) -> int:

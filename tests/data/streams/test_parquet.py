@@ -67,6 +67,14 @@ def test_markers_and_unfinished_work_are_passed_over(tmp_path):
     assert cells(mv.read_table(tmp_path)) == {"n": [0, 1, 2], "until": [late] * 3}
 
 
+def test_linked_folders_are_followed_once(tmp_path):
+    write(tmp_path / "elsewhere/0.parquet", n=[2])
+    write(tmp_path / "rows/day=1/0.parquet", n=[1])
+    (tmp_path / "rows/day=2").symlink_to(tmp_path / "elsewhere")
+    (tmp_path / "rows/day=1/up").symlink_to(tmp_path / "rows")
+    assert cells(mv.read_table(tmp_path / "rows")) == {"n": [1, 2], "day": [1, 2]}
+
+
 def test_a_folder_of_mostly_images_is_images(tmp_path):
     write(tmp_path / "metadata.parquet", n=[1])
     for name in "ab":
