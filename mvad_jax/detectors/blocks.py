@@ -13,7 +13,7 @@ from mvad_jax.training.devices import usable_cores
 
 _SMALL_ROWS = 128
 # A CPU wants a block that fits its cache, and an accelerator one that is worth a call.
-_CPU_ROWS, _CPU_CELLS = 2048, 2**19
+_CPU_ROWS, _CPU_CELLS = 1024, 2**19
 _ACCELERATOR_ROWS, _ACCELERATOR_CELLS = 16_384, 2**22
 _MOST_THREADS = 8
 

@@ -118,7 +118,7 @@ class GMM(OneClassDetector):
     Args:
         components: The number of Gaussians. One left with too few rows is dropped.
         shrinkage: As in `GDE`, for each component.
-        iterations: Rounds of expectation maximisation.
+        iterations: The most rounds of expectation maximisation. It stops once no row moves.
         sample_size: A longer table is fitted on a sample of this many rows.
     """
 

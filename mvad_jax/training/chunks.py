@@ -26,7 +26,8 @@ _SECONDS = 0.25
 
 def paced_chunks(step: TrainStep, batches: BatchSource, state: TrainState, steps: int) -> Progress:
     """For one CPU, where compiling is the larger cost: one program runs chunks of any length."""
-    capacity = _capacity(batches, _HOST_BYTES)
+    # Each call copies the state, which a wide network must share among several steps.
+    capacity = max(_capacity(batches, _HOST_BYTES), min(_capacity(batches, 8 * _HOST_BYTES), 16))
 
     def fetched(state: TrainState, scalars: Diagnostics, count: int) -> tuple[TrainState, History]:
         return state, {name: np.asarray(values)[:count] for name, values in scalars.items()}

@@ -177,3 +177,12 @@ def test_samples_follow_the_weights():
 
 def test_blocks_cover_every_row():
     assert_array_equal(jax.jit(lambda x: map_rows(lambda row: 2 * row, x, 96))(NEW), 2 * NEW)
+
+
+def test_neighbours_among_thousands_of_rows_are_exact():
+    rng = np.random.default_rng(0)
+    rows, new = rng.standard_normal((5001, 3), np.float32), rng.standard_normal((9, 3), np.float32)
+    classifier = NeighborDistance(neighbors=4, sample_size=None)
+    params = fit_classifier(classifier, jax.random.key(0), rows, np.ones(len(rows), np.float32))
+    expected = np.sort(np.linalg.norm(new[:, None] - rows[None], axis=2))[:, :4].mean(1)
+    np.testing.assert_allclose(score_rows(classifier, params, new), expected, rtol=1e-5)

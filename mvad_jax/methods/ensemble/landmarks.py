@@ -53,8 +53,10 @@ class Landmarks(NamedTuple):
 
     def distance(self, rows: Float[Array, "n d"]) -> Float[Array, " n"]:
         rows = rows - self.centre[None]
-        products = rows @ self.pulls.reshape(-1, rows.shape[1]).T
-        partial = self.squares.reshape(1, -1) - 2 * products
+        # A column of ones lets the product add each landmark's own square.
+        terms = jnp.concatenate([-2 * self.pulls, self.squares[..., None]], -1)
+        extended = jnp.pad(rows, ((0, 0), (0, 1)), constant_values=1)
+        partial = extended @ terms.reshape(-1, terms.shape[-1]).T
         nearest = partial.reshape(-1, *self.squares.shape).min(1)
         nearest += _squares(rows, self.discount)[:, None]
         draws = nearest.shape[1]  # On a CPU this product is far quicker than a mean.

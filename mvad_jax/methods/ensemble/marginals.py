@@ -13,6 +13,7 @@ from scipy.special import ndtri
 from mvad_jax.storable import storable
 
 _KNOTS = 128  # A power of two, for the binary search.
+_STRIDE = 8
 _LEAST_RARITY_SPREAD = 0.5
 _MOSTLY_DISTINCT = 0.995
 
@@ -61,7 +62,9 @@ class Marginals(NamedTuple):
         """Places in the flattened tables. The last knot is a spare, so there is always a next."""
         xp = values.__array_namespace__()
         first = xp.arange(values.shape[1], dtype=xp.int32)[None] * _KNOTS
-        place, step = xp.broadcast_to(first, values.shape), _KNOTS
+        # Comparing with every eighth knot is cheaper than the four look-ups that it saves.
+        passed = (self.knots[None, :, at] <= values for at in range(_STRIDE, _KNOTS, _STRIDE))
+        place, step = first + _STRIDE * sum(beyond.astype(xp.int32) for beyond in passed), _STRIDE
         while step := step // 2:
             place = xp.where(_at(self.knots, place + step) <= values, place + step, place)
         return place
@@ -79,7 +82,7 @@ def _fit_column(values: np.ndarray) -> tuple[Any, ...]:
     surprise = -np.log(counts) * repeats
     order = np.argsort(surprise, kind="stable")
     typical = surprise[order][np.searchsorted(np.cumsum(counts[order]), counts.sum() / 2)]
-    spread = max(np.sqrt(np.cov(surprise, fweights=counts, ddof=0)), _LEAST_RARITY_SPREAD)
+    spread = max(surprise.repeat(counts).std(), _LEAST_RARITY_SPREAD)
 
     kept = np.arange(len(distinct))
     if len(kept) >= _KNOTS:  # The commonest values, and others evenly spaced in normal score.
@@ -88,15 +91,15 @@ def _fit_column(values: np.ndarray) -> tuple[Any, ...]:
         kept = np.union1d(common, np.searchsorted(ranks, targets))
     # Other values are as rare as the average one that was left out, or as one seen once.
     others = np.delete(np.arange(len(distinct)), kept)
-    unseen = np.average(surprise[others], weights=counts[others]) if others.size else 0.0
+    unseen = surprise[others] @ counts[others] / counts[others].sum() if others.size else 0.0
 
     def padded(table: np.ndarray, filler: float) -> np.ndarray:
-        return np.append(table[kept], np.full(_KNOTS - len(kept), filler))
+        return np.concatenate([table[kept], np.full(_KNOTS - len(kept), filler)])
 
     return (
         padded(distinct, 1e30),
         padded(ranks, ranks[-1]),
         (padded(surprise, unseen) - typical) / spread,
         (unseen - typical) / spread,
-        1 / values.std() if len(distinct) > 1 and values.std() > 1e-6 else 1.0,
+        1 / size if len(distinct) > 1 and (size := values.std()) > 1e-6 else 1.0,
     )

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, Key, Scalar
+from jaxtyping import Array, Float, Key, Scalar, ScalarLike
 
 from mvad_jax.methods.one_class.gaussian import GaussianFit, fit_gaussian
 from mvad_jax.methods.one_class.interface import Row, Rows, Weights, root
@@ -17,6 +17,7 @@ from mvad_jax.storable import storable
 _LEAST_ROWS = 5
 _LEAST_SHARE = 0.02
 _KMEANS_ITERATIONS = 10
+_SETTLED = 1e-4
 
 
 @storable
@@ -31,6 +32,13 @@ class MixtureFit(NamedTuple):
         distances = jax.vmap(GaussianFit.squared_distance, (0, None))(self.components, row)
         peaks = self.log_shares - self.components.log_determinant / 2
         return jax.nn.log_softmax(peaks) - distances / 2
+
+
+class _Iterate(NamedTuple):
+    mixture: MixtureFit
+    memberships: Float[Array, "k n"]
+    moved: ScalarLike
+    count: ScalarLike
 
 
 @storable
@@ -55,11 +63,18 @@ class MixtureDensity:
             log_masses = jnp.where(alive, jnp.log(masses + 1e-30), -1e30)
             return MixtureFit(components, jax.nn.log_softmax(log_masses))
 
-        def improve(_: Array, mixture: MixtureFit) -> MixtureFit:
-            return maximise(jax.nn.softmax(jax.vmap(mixture.log_joint, out_axes=1)(rows), 0))
+        def improve(at: _Iterate) -> _Iterate:
+            mixture = maximise(at.memberships)
+            memberships = jax.nn.softmax(jax.vmap(mixture.log_joint, out_axes=1)(rows), 0)
+            moved = jnp.abs(memberships - at.memberships).max()
+            return _Iterate(mixture, memberships, moved, at.count + 1)
 
-        first = maximise(_kmeans(noise.fold(key, 1), rows, weights, self.components))
-        return jax.lax.fori_loop(0, self.iterations, improve, first)
+        def unsettled(at: _Iterate) -> ScalarLike:
+            return (at.moved > _SETTLED) & (at.count <= self.iterations)
+
+        first = _kmeans(noise.fold(key, 1), rows, weights, self.components)
+        blank = jax.tree.map(jnp.zeros_like, jax.eval_shape(maximise, first))
+        return jax.lax.while_loop(unsettled, improve, _Iterate(blank, first, 1.0, 0)).mixture
 
     def score(self, params: MixtureFit, row: Row) -> Scalar:
         return root(-2 * jax.nn.logsumexp(params.log_joint(row)))

@@ -1,6 +1,7 @@
 """Neighbors: the distance to the nearest stored rows."""
 
 import dataclasses
+import functools
 from typing import NamedTuple
 
 import jax
@@ -14,7 +15,8 @@ from mvad_jax.storable import storable
 
 METRICS = ("euclidean", "manhattan")
 
-_BLOCK_ROWS = 512
+_BLOCK_ROWS = 4096
+_GROUP = 8
 # Two compiled programs may round one row differently, so a match is exact up to this.
 _MATCH_TOLERANCE = 1e-6
 _FAR = 1e30
@@ -76,7 +78,7 @@ class NeighborDistance:
         if self.metric == "manhattan":
             return jnp.where(block.filled, self._length(block.rows - row[None]), _FAR)
         # A matrix product finds the candidates quickly; their distances are then taken exactly.
-        rough = jnp.sum(block.rows**2, 1) - 2 * exact_dot(block.rows, row)
+        rough = jnp.sum(block.rows**2, 1) - 2 * exact_dot(row, block.rows.T)
         rough, places = _smallest(jnp.where(block.filled, rough, _FAR), count)
         return jnp.where(rough < _FAR, self._length(block.rows[places] - row[None]), _FAR)
 
@@ -88,5 +90,13 @@ class NeighborDistance:
 
 def _smallest(values: Array, count: int) -> tuple[Array, Array]:
     """The `count` smallest values in rising order, or all if there are fewer, and their places."""
-    negated, places = jax.lax.top_k(-values, min(count, len(values)))
-    return -negated, places
+    if len(values) <= 2 * _GROUP * count:
+        negated, places = jax.lax.top_k(-values, min(count, len(values)))
+        return -negated, places
+    # They lie in the groups with the smallest minima, and a minimum is far cheaper than a sort.
+    groups = -(-len(values) // _GROUP)
+    values = jnp.pad(values, (0, _GROUP * groups - len(values)), constant_values=_FAR)
+    best = _smallest(functools.reduce(jnp.minimum, jnp.split(values, _GROUP)), count)[1]
+    candidates = (best[None] + groups * jnp.arange(_GROUP)[:, None]).ravel()
+    found, places = _smallest(values[candidates], count)
+    return found, candidates[places]
