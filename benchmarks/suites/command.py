@@ -55,7 +55,7 @@ def run(data: Path) -> None:
         for name, table in tables.items():
             pyarrow.csv.write_csv(table, source)
             with tempfile.TemporaryDirectory() as cache:
-                for turn in ("first run", "again") if len(table) <= 1_000 else ("first run",):
+                for turn in ("first run", "again") if len(table) == 1_000 else ("first run",):
                     cost = mvad("detect", source, "-o", target, cache=cache)
                     print(f"detect, {name}, {turn}: {cost}", flush=True)
         compare(
