@@ -1,8 +1,16 @@
+import importlib.metadata
+import os
 import subprocess
 import sys
 
 import jax
 import pytest
+
+# Compiling is most of the suite's time. The main suite's JAX can be told to hurry; a newer one runs
+# with the compiler as users have it.
+if importlib.metadata.version("jaxlib").startswith("0.10."):
+    hurry = "--xla_cpu_use_fusion_emitters=false --xla_backend_optimization_level=0"
+    os.environ.setdefault("XLA_FLAGS", hurry)
 
 jax.config.update("jax_numpy_rank_promotion", "raise")
 jax.config.update("jax_num_cpu_devices", 4)

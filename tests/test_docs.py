@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+import mvad_jax as mv
+
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -25,3 +27,8 @@ def test_examples_run(page, tmp_path, monkeypatch):
 def test_links_resolve(page):
     targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_reference_lists_every_public_name():
+    listed = re.findall(r":: mvad_jax\.(?:\S+\.)?(\w+)", (ROOT / "docs/api.md").read_text())
+    assert set(mv.__all__) <= set(listed)
