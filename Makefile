@@ -8,7 +8,7 @@ demo: $(VENV)/.installed
 	$(BIN)/mvad demo
 
 test: $(VENV)/.installed-test
-	$(BIN)/pytest --quiet --numprocesses=auto --maxprocesses=4
+	$(BIN)/pytest --quiet --numprocesses=auto --maxprocesses=4 -k "$(ONLY)"
 
 lint: $(VENV)/.installed-lint
 	$(BIN)/ruff check .
