@@ -22,11 +22,11 @@ if TYPE_CHECKING:
     from mvad_jax.data.views_planting import split_views as split_views
     from mvad_jax.detectors.auto import AutoDetector as AutoDetector
     from mvad_jax.detectors.base import Detector as Detector
-    from mvad_jax.detectors.base import NotFittedError as NotFittedError
     from mvad_jax.detectors.base import load as load
     from mvad_jax.detectors.cgae import CGAE as CGAE
     from mvad_jax.detectors.derm import DERM as DERM
     from mvad_jax.detectors.gradients import gradient_analysis as gradient_analysis
+    from mvad_jax.detectors.interface import NotFittedError as NotFittedError
     from mvad_jax.detectors.multivae import MultiVAE as MultiVAE
     from mvad_jax.detectors.one_class import GDE as GDE
     from mvad_jax.detectors.one_class import GMM as GMM
@@ -73,7 +73,7 @@ _MODULES = DETECTOR_MODULES | {
     "DataWarning": "data.notices",
     "Detector": "detectors.base",
     "DivergenceError": "training",
-    "NotFittedError": "detectors.base",
+    "NotFittedError": "detectors.interface",
     "gradient_analysis": "detectors.gradients",
     "load": "detectors.base",
     "sweep": "detectors.sweep",

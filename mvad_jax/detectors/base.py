@@ -1,34 +1,31 @@
-"""The contract that every detector keeps, around a method that only trains and scores."""
+"""How every detector is fitted, cut and saved, around a method that only trains and scores."""
 
 import dataclasses
 import importlib
 import math
 import numbers
 import os
-from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self
 
 import jax
 import numpy as np
-from jaxtyping import Array, PyTree
 
 import mvad_jax
-from mvad_jax.data.encoder import Encoder, Features, Source
+from mvad_jax.data.encoder import Encoder, Source
 from mvad_jax.data.inputs import fit_encoder, read_training_input
 from mvad_jax.data.layout import COLUMN_TYPES
 from mvad_jax.data.notices import listed, tell
 from mvad_jax.data.streams.base import Stream
 from mvad_jax.data.streams.opening import opened
 from mvad_jax.detectors import model_file, splits, thresholds
-from mvad_jax.detectors.devices import DEVICES, Devices, scoring_devices
-from mvad_jax.detectors.explanation import explanation
-from mvad_jax.detectors.export import PLATFORMS, exported
+from mvad_jax.detectors.devices import DEVICES, Devices
 from mvad_jax.detectors.fitted import Fitted, Trained
-from mvad_jax.detectors.passes import Passes, encoded_blocks, stream_scores, with_whole_scored
+from mvad_jax.detectors.interface import FittedInterface
+from mvad_jax.detectors.passes import Passes, with_whole_scored
 from mvad_jax.detectors.running import fit_together
 from mvad_jax.detectors.scoring import Context, score_parts
 from mvad_jax.detectors.settings import (
-    COUNT,
     FLAG,
     UNSET,
     Configurable,
@@ -39,10 +36,7 @@ from mvad_jax.detectors.settings import (
     setting,
 )
 from mvad_jax.detectors.task import Encoded, Task, take_rows
-from mvad_jax.training import DivergenceError, History, Run, Training
-
-if TYPE_CHECKING:
-    import pandas as pd
+from mvad_jax.training import DivergenceError, Run, Training
 
 _CONTAMINATION = one_of("auto") | number("a share from 0 to 0.5", lambda v: 0 <= v <= 0.5)
 _RATE = number("a number between 0 and 1", lambda v: 0 < v < 1)
@@ -50,12 +44,8 @@ _SEED = number("a whole number of at least 0", lambda v: v >= 0, numbers.Integra
 _FOLDER = Rule("a folder's path", lambda v: isinstance(v, str | os.PathLike))
 
 
-class NotFittedError(ValueError, AttributeError):
-    """A detector was used before `fit`."""
-
-
 @dataclasses.dataclass(kw_only=True, eq=False, repr=False)
-class Detector(Configurable):
+class Detector(FittedInterface, Configurable):
     """What all detectors share. Higher scores are more anomalous.
 
     Args:
@@ -98,108 +88,6 @@ class Detector(Configurable):
     def fit_predict(self, X: Any, y: Any = None, **options: Any) -> np.ndarray:
         """Fit, and return `labels_`."""
         return self.fit(X, y, **options).labels_
-
-    @property
-    def decision_scores_(self) -> np.ndarray:
-        """The scores of the rows given to `fit`."""
-        return self._fitted.given_scores.copy()
-
-    @property
-    def threshold_(self) -> float:
-        """The score above which a row is flagged."""
-        return self._fitted.threshold
-
-    @property
-    def labels_(self) -> np.ndarray:
-        """1 for each flagged row given to `fit`, and 0 for the others."""
-        return (self._fitted.given_scores > self.threshold_).astype(int)
-
-    @property
-    def training_rows_(self) -> int:
-        """How many rows `fit` was given."""
-        return self._fitted.rows
-
-    @property
-    def sampled_rows_(self) -> np.ndarray | None:
-        """The rows that stood for an input too large to hold, or None if it was held whole."""
-        return None if (sample := self._fitted.sample) is None else sample.rows.copy()
-
-    @property
-    def history_(self) -> History:
-        """The loss and other diagnostics, with one entry for each epoch."""
-        return self._fitted.trained.history
-
-    @property
-    def params_(self) -> PyTree:
-        """The trained parameters."""
-        return self._fitted.scorer.params
-
-    @property
-    def encoder_(self) -> Encoder:
-        """The fitted encoder."""
-        return self._fitted.encoder
-
-    @property
-    def left_out_(self) -> dict[Any, str]:
-        """The columns that are not used, each with the reason."""
-        return dict(self.encoder_.left_out)
-
-    def encode(self, X: Any) -> Features:
-        """The float32 features that `score_fn` takes. NaN marks a missing cell."""
-        if not isinstance(source := self._opened(X), Stream):
-            return self.encoder_.encode(source)
-        blocks = [features for *_, features in encoded_blocks(self.encoder_, source)]
-        return jax.tree.map(lambda *parts: np.concatenate(parts), *blocks)
-
-    def decision_function(self, X: Any, **given: Any) -> np.ndarray:
-        """Each row's score."""
-        source = self._opened(X)
-        context = self._context(len(source), **given)
-        if isinstance(source, Stream):
-            return stream_scores(self._fitted, source, context, self._devices)
-        return self._fitted.scorer.scores(self.encoder_.encode(source), context, self._devices)
-
-    def predict(self, X: Any, **given: Any) -> np.ndarray:
-        """1 for each anomalous row, and 0 for the others."""
-        return (self.decision_function(X, **given) > self.threshold_).astype(int)
-
-    def p_values(self, X: Any, **given: Any) -> np.ndarray:
-        """Each score's rank among the held-out rows or, with none, among the training rows."""
-        return self.p_values_of(self.decision_function(X, **given))
-
-    def p_values_of(self, scores: np.ndarray) -> np.ndarray:
-        """The p-values of scores already at hand."""
-        return thresholds.p_values(self._fitted.reference, np.asarray(scores))
-
-    def explain(self, X: Any, top: int = 3, **given: Any) -> "pd.DataFrame":
-        """The `top` reasons for each row's score: row, column, observed, expected and share.
-
-        `row` counts from 0 within `X`. Over all columns, a row's shares sum to one.
-        """
-        COUNT.check("top", top)
-        source = self._opened(X)
-        return explanation(self._fitted, source, self._context(len(source), **given), top)
-
-    def score_fn(self) -> Callable[..., Array]:
-        """The score as a pure JAX function of `encode(X)`, or of one row of it."""
-        scorer, row_rank = self._fitted.scorer, len(self._fitted.example_shapes[0])
-
-        def score(features: Features, **context: Any) -> Array:
-            if jax.tree.leaves(features)[0].ndim > row_rank:
-                return scorer(features, **context)
-            features, context = jax.tree.map(lambda leaf: leaf[None], (features, context))
-            return scorer(features, **context)[0]
-
-        return score
-
-    def export(self, platforms: Sequence[str] = PLATFORMS, **given: Any) -> jax.export.Exported:
-        """`score_fn` and its weights as StableHLO, for a batch of any size.
-
-        `export().serialize()` runs wherever JAX does, without this package. To export a scorer that
-        takes a keyword such as `condition`, give one value of it here.
-        """
-        fitted = self._fitted
-        return exported(fitted.scorer, fitted.example, self._context(1, **given), platforms)
 
     def set_threshold(
         self,
@@ -260,23 +148,12 @@ class Detector(Configurable):
         data = opened(X)
         return data if isinstance(data, Stream) else self._typed(data)
 
-    def _opened(self, X: Any) -> Any:
-        """An input to score: a `Stream` if it is too large to hold, and otherwise typed rows."""
-        data = opened(X, getattr(self.encoder_, "shape", None))
-        return data if isinstance(data, Stream) else self.encoder_.read(data)
-
     def _typed(self, X: Any) -> Source:
         """Rows in memory, with the role of each column decided."""
         return read_training_input(X, type(self).__name__, self.input_kinds, self.column_types)
 
     def _fit_encoder(self, source: Any) -> Encoder:
         return fit_encoder(source)
-
-    def _context(self, rows: int, **given: Any) -> Context:
-        """The keywords of a scoring call, as one array entry per row for the method."""
-        if given:
-            raise TypeError(f"{type(self).__name__} does not take {listed(given)} when scoring")
-        return {}
 
     def _with_held_out(self, rng: np.random.Generator, trained: Trained, cells: Any) -> Trained:
         """A chance to use the calibration rows, in a way that cannot lower their own scores."""
@@ -367,19 +244,6 @@ class Detector(Configurable):
                 "calibration=, or fit again with contamination=0"
             )
         return dataclasses.replace(fitted, threshold=cut)
-
-    @property
-    def _devices(self) -> list[Any]:
-        return scoring_devices(self.devices)
-
-    @property
-    def _fitted(self) -> Fitted:
-        if not self.__sklearn_is_fitted__():
-            raise NotFittedError(f"this {type(self).__name__} is not fitted yet; call fit first")
-        return self._state
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return "_state" in vars(self)
 
     def __sklearn_tags__(self) -> Any:
         from sklearn.utils import InputTags, Tags, TargetTags

@@ -89,7 +89,8 @@ class _TwoByTwo(nn.Module):
             y = jax.lax.conv_general_dilated(x, square, (1, 1), "VALID", dimension_numbers=layout)
         elif self.features < x.shape[-1]:
             products = jnp.split(_times(x, jnp.hstack(list(kernel))), len(_CORNERS), axis=-1)
-            y = sum(product[corner] for product, corner in zip(products, _CORNERS, strict=True))
+            shifted = [product[corner] for product, corner in zip(products, _CORNERS, strict=True)]
+            y = sum(shifted[1:], shifted[0])
         else:
             windows = jnp.concatenate([x[corner] for corner in _CORNERS], axis=-1)
             y = _times(windows, kernel.reshape(-1, self.features))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, Key, Scalar, ScalarLike
+from jaxtyping import Array, Float, Key, Scalar
 
 from mvad_jax.methods.one_class.gaussian import GaussianFit, fit_gaussian
 from mvad_jax.methods.one_class.interface import Row, Rows, Weights, root
@@ -37,8 +37,8 @@ class MixtureFit(NamedTuple):
 class _Iterate(NamedTuple):
     mixture: MixtureFit
     memberships: Float[Array, "k n"]
-    moved: ScalarLike
-    count: ScalarLike
+    moved: Array | float
+    rounds: Array | int
 
 
 @storable
@@ -67,10 +67,10 @@ class MixtureDensity:
             mixture = maximise(at.memberships)
             memberships = jax.nn.softmax(jax.vmap(mixture.log_joint, out_axes=1)(rows), 0)
             moved = jnp.abs(memberships - at.memberships).max()
-            return _Iterate(mixture, memberships, moved, at.count + 1)
+            return _Iterate(mixture, memberships, moved, at.rounds + 1)
 
-        def unsettled(at: _Iterate) -> ScalarLike:
-            return (at.moved > _SETTLED) & (at.count <= self.iterations)
+        def unsettled(at: _Iterate) -> Array | bool:
+            return (at.moved > _SETTLED) & (at.rounds <= self.iterations)
 
         first = _kmeans(noise.fold(key, 1), rows, weights, self.components)
         blank = jax.tree.map(jnp.zeros_like, jax.eval_shape(maximise, first))
