@@ -11,7 +11,7 @@ from experiments.figures import curves, mosaic, panels
 from experiments.images import flat, image_sets
 from experiments.study import Study, summarise
 
-SEEDS = 2
+SEEDS = 1
 _SHARES = (0, 0.05, 0.1, 0.2, 0.3)
 _PICTURED_SHARE = 0.1
 _HIDDEN = (128, 24)

@@ -11,7 +11,7 @@ from experiments.images import image_sets
 from experiments.study import Study, summarise
 from experiments.tables import Labelled
 
-SEEDS = 2
+SEEDS = 1
 SHARES = (0, 0.05, 0.1)
 
 
