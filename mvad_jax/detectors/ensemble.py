@@ -38,7 +38,7 @@ _CONTAMINATED = _Recipe(
     shares=(1, 0.25, 1.3, 1),
 )
 _CLEAN = _Recipe((Space(size=1, rank=1, rarity=0.2),), (None,), shares=(1, 0, 3))
-_NEIGHBORS = NeighborDistance(neighbors=3, sample_size=None)
+_NEIGHBORS = NeighborDistance(neighbors=8, sample_size=None, to_blend=True)
 _SAMPLE_ROWS = 10_000
 _SCALE_ROWS = 2048
 

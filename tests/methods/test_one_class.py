@@ -186,3 +186,12 @@ def test_neighbours_among_thousands_of_rows_are_exact():
     params = fit_classifier(classifier, jax.random.key(0), rows, np.ones(len(rows), np.float32))
     expected = np.sort(np.linalg.norm(new[:, None] - rows[None], axis=2))[:, :4].mean(1)
     np.testing.assert_allclose(score_rows(classifier, params, new), expected, rtol=1e-5)
+
+
+def test_the_distance_to_a_blend_of_neighbours_on_paper():
+    # Between two rows, at height 1: weights of a half leave 1, and the ridge adds 0.3 * 5 / 2.
+    rows = np.array([[-2, 0], [2, 0], [40, 0]], np.float32)
+    classifier = NeighborDistance(neighbors=2, to_blend=True)
+    params = fit_classifier(classifier, jax.random.key(0), rows, np.ones(3, np.float32))
+    scores = score_rows(classifier, params, np.array([[0, 1]], np.float32))
+    np.testing.assert_allclose(scores, [1.75**0.5], rtol=1e-5)

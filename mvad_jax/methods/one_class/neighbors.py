@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+from jax.scipy.sparse.linalg import cg
 from jaxtyping import Array, Bool, Float, Key, Scalar
 
 from mvad_jax.methods.one_class.interface import Row, Rows, Weights, exact_dot, root
@@ -20,6 +21,7 @@ _GROUP = 8
 # Two compiled programs may round one row differently, so a match is exact up to this.
 _MATCH_TOLERANCE = 1e-6
 _FAR = 1e30
+_BLEND_RIDGE, _BLEND_STEPS = 0.3, 5
 
 
 @storable
@@ -36,13 +38,15 @@ class NeighborDistance:
     """Scores a row by its mean distance to the nearest `neighbors` stored rows.
 
     The score is averaged over `draws` samples of `sample_size` rows; None stores every row. One
-    exact match is skipped, so that a training row is not its own neighbour.
+    exact match is skipped, so that a training row is not its own neighbour. With `to_blend`, the
+    distance is to the closest weighted mean of the neighbours, so a row between them is ordinary.
     """
 
     neighbors: int = 5
     sample_size: int | None = 4096
     draws: int = 1
     metric: str = "euclidean"
+    to_blend: bool = False
 
     def fit(self, key: Key[Array, ""], rows: Rows, weights: Weights) -> NeighborsFit:
         size = min(self.sample_size or len(rows), len(rows))
@@ -59,33 +63,54 @@ class NeighborDistance:
         return jax.vmap(store)(noise.split(key, self.draws if size < len(rows) else 1))
 
     def score(self, params: NeighborsFit, row: Row) -> Scalar:
-        return jax.lax.map(lambda sample: self._mean_distance(sample, row), params).mean()
+        def distance(sample: NeighborsFit) -> Scalar:
+            gaps, counted = self._nearest(sample, row)
+            if self.to_blend:
+                return _distance_to_blend(gaps, counted)
+            return jnp.where(counted, self._length(gaps), 0).sum() / jnp.maximum(counted.sum(), 1)
 
-    def _mean_distance(self, sample: NeighborsFit, row: Row) -> Scalar:
-        count = self.neighbors + 1
+        return jax.lax.map(distance, params).mean()
 
-        def merge(nearest: Array, block: NeighborsFit) -> tuple[Array, None]:
-            found = self._nearest_in_block(block, row, count)
-            return _smallest(jnp.concatenate([nearest, found]), count)[0], None
+    def _nearest(
+        self, sample: NeighborsFit, row: Row
+    ) -> tuple[Float[Array, "k d"], Bool[Array, " k"]]:
+        """The way to each of the nearest rows and one more, and which of those count."""
+        count, (_, size, width) = self.neighbors + 1, sample.rows.shape
+        fixed = jax.lax.stop_gradient(row)
+        rough, places = jax.lax.map(
+            lambda block: _smallest(self._rough(block, fixed), count), sample
+        )
+        places += size * jnp.arange(len(places))[:, None]
+        rough, best = _smallest(rough.ravel(), count)
+        gaps = sample.rows.reshape(-1, width)[places.ravel()[best]] - row[None]
+        found = rough < _FAR
+        lengths = jnp.where(found, self._length(gaps), _FAR)
+        matched = lengths.min() <= _MATCH_TOLERANCE * self._length(row)
+        spare = jnp.where(len(lengths) == count, lengths.argmax(), -1)
+        return gaps, found & (jnp.arange(len(gaps)) != jnp.where(matched, lengths.argmin(), spare))
 
-        nearest = jax.lax.scan(merge, jnp.full(count, _FAR, row.dtype), sample)[0]
-        matched = nearest[0] <= _MATCH_TOLERANCE * self._length(row)
-        nearest = jnp.where(matched, nearest[1:], nearest[:-1])
-        found = nearest < _FAR
-        return jnp.where(found, nearest, 0).sum() / jnp.maximum(found.sum(), 1)
-
-    def _nearest_in_block(self, block: NeighborsFit, row: Row, count: int) -> Array:
+    def _rough(self, block: NeighborsFit, row: Row) -> Float[Array, " size"]:
+        """Numbers in the order of the distances. A matrix product finds them quickly."""
         if self.metric == "manhattan":
             return jnp.where(block.filled, self._length(block.rows - row[None]), _FAR)
-        # A matrix product finds the candidates quickly; their distances are then taken exactly.
-        rough = jnp.sum(block.rows**2, 1) - 2 * exact_dot(row, block.rows.T)
-        rough, places = _smallest(jnp.where(block.filled, rough, _FAR), count)
-        return jnp.where(rough < _FAR, self._length(block.rows[places] - row[None]), _FAR)
+        squares = jnp.where(block.filled, jnp.sum(block.rows**2, 1), _FAR)
+        return squares - 2 * exact_dot(row, block.rows.T)
 
     def _length(self, vectors: Array) -> Array:
         if self.metric == "manhattan":
             return jnp.abs(vectors).sum(-1)
         return root(jnp.sum(vectors**2, -1))
+
+
+def _distance_to_blend(gaps: Float[Array, "k d"], counted: Bool[Array, " k"]) -> Scalar:
+    """The root of the least `|w @ gaps|^2 + ridge |w|^2` over weights that sum to one."""
+    gaps, ones = jnp.where(counted[:, None], gaps, 0), counted.astype(gaps.dtype)
+    gram = exact_dot(gaps, gaps.T)
+    mean_square = jnp.trace(gram) / jnp.maximum(ones.sum(), 1) + 1e-12
+    system = gram / mean_square + _BLEND_RIDGE * jnp.eye(len(gram), dtype=gram.dtype)
+    # Conjugate gradients, since a batched LAPACK solve neither exports nor suits several threads.
+    weights = cg(lambda w: (system * w[None]).sum(1), ones, maxiter=_BLEND_STEPS)[0]
+    return root(mean_square / jnp.maximum(weights.sum(), 1e-6))
 
 
 def _smallest(values: Array, count: int) -> tuple[Array, Array]:
