@@ -35,7 +35,7 @@ def compare(study: Study, sets: Iterable[ImageSet]) -> None:
     figure, axes = panels(3, size=(3.8, 4), sharey=True)
     for panel, measure in zip(axes, ("AUROC", "balanced accuracy", "CPU seconds"), strict=True):
         dots(panel, summarise(runs, "model", measure, "set"), xlabel=measure)
-    axes[-1].set_xlim(0)
+    axes[-1].set_xlim(0, 1.1 * axes[-1].get_xlim()[1])
     legend(figure)
     study.figure("means", figure)
 
