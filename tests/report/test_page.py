@@ -133,7 +133,7 @@ def test_ranked_rows_are_not_scored_again(tmp_path, fitted, spoilt, monkeypatch)
     table = Table(table.names, table.columns, lines=np.arange(400) + 2)
     source = fitted.read(table)
     ranking = rank(fitted, source, fitted.decision_function(source), 5)
-    monkeypatch.delattr(mv.Detector, "decision_function")
+    monkeypatch.setattr(mv.Detector, "decision_function", None)
     write_page(tmp_path / "page.html", fitted, source, ranking, table, table.place)
     assert Page(tmp_path / "page.html").texts(".//tbody/tr/th/bdi")[0] == "line 19"
 
