@@ -9,7 +9,7 @@ import pandas as pd
 from benchmarks.measure import in_new_process
 from benchmarks.workloads import PEERS, SHAPES
 
-PEER_LIMIT = 30
+PEER_LIMIT = 20
 
 
 def run(data: Path) -> None:
