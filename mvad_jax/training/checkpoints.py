@@ -13,6 +13,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 import jax
 import numpy as np
@@ -25,7 +26,7 @@ from mvad_jax.training.steps import TrainState
 
 SECONDS_BETWEEN_SAVES = 30.0
 _WORTH_SAVING_SECONDS = 1.0
-_ORBAX = threading.Lock()  # Its saves collide when two threads make them at once.
+_ORBAX = threading.Lock()
 
 _stretch_folders = contextvars.ContextVar[Iterator[Path] | None]("stretch_folders", default=None)
 
@@ -99,20 +100,25 @@ def _delete(folders: Iterable[Path]) -> None:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def _save(path: Path, state: TrainState, scalars: History) -> None:
-    import orbax.checkpoint
+@contextlib.contextmanager
+def _orbax() -> Iterator[Any]:
+    """Orbax, for one thread at a time: two imports of it collide, and so do two saves."""
+    with _ORBAX:
+        import orbax.checkpoint
 
+        yield orbax.checkpoint
+
+
+def _save(path: Path, state: TrainState, scalars: History) -> None:
     earlier = list(path.parent.glob("*"))
     leaves = {str(at): np.asarray(x) for at, x in enumerate(jax.tree.leaves(state)) if x.size}
-    with _ORBAX, orbax.checkpoint.StandardCheckpointer() as checkpointer:
+    with _orbax() as orbax, orbax.StandardCheckpointer() as checkpointer:
         checkpointer.save(path, {"leaves": leaves, "scalars": scalars})
     _delete(earlier)
 
 
 def _restore(path: Path, like: TrainState) -> tuple[TrainState, History]:
-    import orbax.checkpoint
-
-    with _ORBAX, orbax.checkpoint.PyTreeCheckpointer() as checkpointer:
+    with _orbax() as orbax, orbax.PyTreeCheckpointer() as checkpointer:
         saved = checkpointer.restore(path)
     leaves, structure = jax.tree.flatten(like)
     restored = [saved["leaves"].get(str(at), leaf) for at, leaf in enumerate(leaves)]
