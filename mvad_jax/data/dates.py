@@ -86,7 +86,8 @@ def _seconds(parts: dict[str, pa.Array]) -> np.ndarray:
     zone = (number("zone_hour", 0) * 60 + number("zone_minute", 0)) * (1 - 2 * says("sign", "-"))
 
     months = ((year - 1970) * 12 + month - 1).astype(int).astype("datetime64[M]")
-    first, following = (m.astype("datetime64[D]").astype(int) for m in (months, months + 1))
+    next_months = months + np.timedelta64(1, "M")
+    first, following = (m.astype("datetime64[D]").astype(int) for m in (months, next_months))
     real = (month >= 1) & (month <= 12) & (day >= 1) & (day <= following - first)
     real = real & (hour <= 24) & (minute < 60) & (second < 61)
     return np.where(

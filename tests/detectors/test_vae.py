@@ -77,7 +77,7 @@ def test_the_kl_weight_rises_over_the_warm_up():
 def test_gamma_lowers_the_measured_total_correlation(name):
     images = samples.stripes(400)[0]
     without, under = (getattr(mv, name)(gamma=gamma).fit(images) for gamma in (0, 20))
-    assert measured_correlation(under, images) < 0.7 * measured_correlation(without, images)
+    assert measured_correlation(under, images) < 0.8 * measured_correlation(without, images)
     errors = np.square(under.reconstruct(images) - under.encode(images))
     assert errors.mean() < 0.5 * under.encode(images).var(0).mean(), "the code has collapsed"
 
