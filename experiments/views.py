@@ -4,13 +4,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from matplotlib.figure import Figure
 from sklearn.datasets import load_wine
 from sklearn.metrics import roc_auc_score
 from sklearn.neighbors import NearestNeighbors
 from sklearn.preprocessing import minmax_scale
 
 import mvad_jax as mv
-from experiments.study import Study
+from experiments.figures import dots, legend, panels
+from experiments.study import Study, summarise
 
 KINDS = ("attribute", "class", "both")
 UCI_TABLES = ("glass", "ionosphere", "pima", "vowel", "wdbc", "wine", "zoo")
@@ -96,3 +98,12 @@ def with_gaps(task: Task, share: float) -> Task:
     lost = np.where(rng.random(rows) < share, rng.integers(len(task.views), size=rows), -1)
     views = [np.where((lost == v)[:, None], np.nan, view) for v, view in enumerate(task.views)]
     return task._replace(views=views)
+
+
+def auroc_by_kind(runs: pd.DataFrame, lines: str, series: str, **layout: Any) -> Figure:
+    """A panel of dots for each kind of outlier."""
+    figure, axes = panels(len(KINDS), sharey=True, **layout)
+    for panel, kind in zip(axes, KINDS, strict=True):
+        dots(panel, summarise(runs, lines, kind, series), title=kind, xlabel="AUROC")
+    legend(figure)
+    return figure

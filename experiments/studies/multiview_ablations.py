@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator
 
-from experiments.figures import dots, legend, panels
 from experiments.study import Study, summarise
-from experiments.views import EVEN_MIX, KINDS, load, task_for
+from experiments.views import EVEN_MIX, KINDS, auroc_by_kind, load, task_for
 
 SEEDS = 2
 SETS = ("landuse21", "ngs")
@@ -41,10 +40,7 @@ def run(study: Study) -> None:
     for method, runs in study.runs(_runs(study)).groupby("method"):
         study.table(method.lower(), summarise(runs, ["set", "variant"], ["all", *KINDS]))
         height = 1.5 + 0.33 * runs["variant"].nunique()
-        figure, axes = panels(len(KINDS), size=(4, height), sharex=True, sharey=True)
-        for panel, kind in zip(axes, KINDS, strict=True):
-            dots(panel, summarise(runs, "variant", kind, "set"), title=kind, xlabel="AUROC")
-        legend(figure)
+        figure = auroc_by_kind(runs, "variant", "set", size=(4, height), sharex=True)
         study.figure(method.lower(), figure)
 
 

@@ -4,9 +4,8 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from experiments.figures import dots, legend, panels
 from experiments.study import Study, summarise
-from experiments.views import EVEN_MIX, KINDS, UCI_TABLES, load, task_for, with_gaps
+from experiments.views import EVEN_MIX, KINDS, UCI_TABLES, auroc_by_kind, load, task_for, with_gaps
 
 # Some of these sets hold only a handful of outliers of a kind.
 SEEDS = 6
@@ -19,11 +18,7 @@ def run(study: Study) -> None:
     for method, own in pd.concat([runs, pooled]).groupby("method"):
         measures = ["all", *KINDS, "with gaps"]
         study.table(method.lower(), summarise(own, ["set", "detector"], measures))
-        figure, axes = panels(len(KINDS), size=(3.8, 4.6), sharey=True)
-        for panel, kind in zip(axes, KINDS, strict=True):
-            dots(panel, summarise(own, "set", kind, "detector"), title=kind, xlabel="AUROC")
-        legend(figure)
-        study.figure(method.lower(), figure)
+        study.figure(method.lower(), auroc_by_kind(own, "set", "detector", size=(3.8, 4.6)))
 
 
 def _runs(study: Study) -> Iterator[dict]:
