@@ -2,7 +2,7 @@
 
 import contextlib
 import dataclasses
-import os
+import functools
 import sys
 from argparse import Namespace
 from collections.abc import Iterable, Iterator
@@ -14,14 +14,15 @@ import numpy as np
 import mvad_jax
 from mvad_jax.cli.fitting import fit_detector
 from mvad_jax.cli.inputs import Input, read_input, repeated_table
+from mvad_jax.cli.outputs import check_model_output, check_page_output, check_ranking_outputs
 from mvad_jax.cli.summary import model_lines, ranking_lines
 from mvad_jax.cli.terminal import printable
-from mvad_jax.data.folders import names_parquet, parquet_parts
 from mvad_jax.data.notices import naming
-from mvad_jax.data.output import check_table_name, write_blocks
+from mvad_jax.data.output import write_blocks
 from mvad_jax.data.streams.base import Stream
-from mvad_jax.data.table import Table, as_table, with_names
+from mvad_jax.data.table import Name, Table, as_table, with_names
 from mvad_jax.detectors.base import Detector, load
+from mvad_jax.report.privacy import is_among, private_columns
 from mvad_jax.report.ranking import Ranking, rank, ranked_blocks
 
 _DEMO_MALIGNANT = 20
@@ -32,7 +33,7 @@ def demo(options: Namespace) -> None:
     from sklearn.datasets import load_breast_cancer
     from sklearn.metrics import roc_auc_score
 
-    _check_output(options.report, holds_table=False)
+    check_page_output(options.report)
     data = load_breast_cancer(as_frame=True)
     benign = data.target.to_numpy() == 1
     hidden = np.random.default_rng(0).choice(np.flatnonzero(~benign), _DEMO_MALIGNANT, False)
@@ -59,7 +60,7 @@ def demo(options: Namespace) -> None:
 
 def detect(options: Namespace) -> None:
     """Fit on a file, and rank its rows."""
-    _check_outputs(options, *options.files)
+    check_ranking_outputs(options, *options.files)
     given = _read(options)
     detector, source = fit_detector(options, given)
     _report(options, detector, given, source, detector.decision_scores_)
@@ -67,7 +68,7 @@ def detect(options: Namespace) -> None:
 
 def fit(options: Namespace) -> None:
     """Fit on a file, and save the model."""
-    _check_output(options.output, *options.files, holds_table=False)
+    check_model_output(options.output, *options.files)
     given = _read(options)
     if isinstance(given.data, Stream):
         given = dataclasses.replace(given, data=given.data.unscored())
@@ -78,12 +79,12 @@ def fit(options: Namespace) -> None:
 
 def score(options: Namespace) -> None:
     """Rank a file's rows with a saved model."""
-    _check_outputs(options, *options.files, options.model)
+    check_ranking_outputs(options, *options.files, options.model)
     detector = load(options.model)
     if options.condition is not None and not hasattr(detector, "conditions_"):
         raise ValueError(f"{options.model} was fitted without --condition")
     shape, views = getattr(detector.encoder_, "shape", None), getattr(detector, "view_names_", ())
-    given = _read(options, shape, views)
+    given = _read(options, shape, views, detector.encoder_.used)
     with naming(given.name):
         large = isinstance(given.data, Stream)
         source = given.data if large else detector.encoder_.read(given.data)
@@ -144,9 +145,19 @@ def _write_page(
     if options.report:
         from mvad_jax.report.page import TOP_ROWS, write_page
 
-        shown = detector, source, ranking, given.table, given.place
+        private = _private(options, detector)
+        place = functools.partial(given.place, private=private)
+        shown = detector, source, ranking, given.table, place
         top = max(options.top, TOP_ROWS)
-        write_page(options.report, *shown, title=given.name, top=top, **context)
+        write_page(options.report, *shown, title=given.name, top=top, private=private, **context)
+
+
+def _private(options: Namespace, detector: Detector) -> list[Name]:
+    """The detector also ignores the label and the condition, which are there to be seen."""
+    given = vars(options)
+    known = [given[role] for role in ("label", "condition") if given.get(role) is not None]
+    unknown = [name for name in private_columns(detector) if not is_among(name, known)]
+    return [*unknown, *given.get("ignore", ())]
 
 
 def _write_maps(
@@ -160,38 +171,6 @@ def _write_maps(
     folder.mkdir(parents=True, exist_ok=True)
     for row, image, residual in zip(rows, detector.encode(images[rows]), maps, strict=True):
         write_residual_map(folder / f"residual_{row}.png", image, residual)
-
-
-def _check_outputs(options: Namespace, *inputs: str | Path) -> None:
-    _check_output(options.output, *inputs)
-    _check_output(options.report, *inputs, holds_table=False)
-    if options.output and options.report and options.output.resolve() == options.report.resolve():
-        raise ValueError(f"{options.report} cannot be both the scores and the report")
-
-
-def _check_output(output: Path | None, *inputs: str | Path, holds_table: bool = True) -> None:
-    """Fail before the work, not after it."""
-    if output is None or (holds_table and output == Path("-")):
-        return
-    for path in inputs:
-        if output.exists() and Path(path).exists() and output.samefile(path):
-            raise ValueError(f"{output} is an input; choose another name for the output")
-        if _would_be_a_part(output, Path(path)):
-            raise ValueError(f"{output} would be read as a part of {path}; write it elsewhere")
-    if output.is_dir() or output == Path("-"):
-        raise ValueError(f"{output} cannot be written to; name a file")
-    if not output.exists() and not os.access(output.parent, os.W_OK):
-        raise ValueError(f"{output}: its folder does not exist or cannot be written to")
-    if holds_table:
-        check_table_name(output)
-
-
-def _would_be_a_part(output: Path, folder: Path) -> bool:
-    if not (folder.is_dir() and names_parquet(folder)):
-        return False
-    inside = output.parent.resolve().is_relative_to(folder.resolve())
-    replaces = output.exists() and any(map(output.samefile, parquet_parts(folder)))
-    return replaces or (inside and names_parquet(output))
 
 
 def _print(lines: Iterable[str]) -> None:

@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import functools
 from argparse import Namespace
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,11 +15,12 @@ from mvad_jax.data.datasets import Dataset, names_dataset, read_dataset
 from mvad_jax.data.file_options import FileOptions
 from mvad_jax.data.files import read_table
 from mvad_jax.data.notices import naming
+from mvad_jax.data.results import latest_results
 from mvad_jax.data.streams.base import Stream
 from mvad_jax.data.streams.opening import as_stream
 from mvad_jax.data.table import Name, Table, as_table, with_names
 from mvad_jax.data.views_join import join_views
-from mvad_jax.report.ranking import ADDED_COLUMNS
+from mvad_jax.report.privacy import is_among
 
 
 @dataclasses.dataclass(frozen=True)
@@ -52,10 +53,10 @@ class Input:
     def _columns(self) -> dict[str, pa.Array]:
         return {}
 
-    def place(self, row: int) -> str:
-        """A row as its owner would look it up."""
-        held = isinstance(self.table, Table)
-        if held and (self.views or (self.holds_images and self.table.names[0] == "file")):
+    def place(self, row: int, private: Collection[Name] = ()) -> str:
+        """A row as its owner would look it up, but never by a `private` column."""
+        shown = isinstance(self.table, Table) and not is_among(self.table.names[0], private)
+        if shown and (self.views or (self.holds_images and self.table.names[0] == "file")):
             return str(self.table.columns[0][row])
         return self.table.place(row)
 
@@ -66,12 +67,16 @@ class Input:
 
 
 def read_input(
-    options: Namespace, shape: Sequence[int] | None = None, view_names: Sequence[Name] = ()
+    options: Namespace,
+    shape: Sequence[int] | None = None,
+    view_names: Sequence[Name] = (),
+    used: Sequence[Name] = (),
 ) -> Input:
-    """A saved model gives the `shape` of its images, or the `view_names` of its files."""
+    """A saved model gives its images' `shape`, its files' `view_names` and the columns `used`."""
     files: list[str] = options.files
+    needed = [*used, *_named_columns(options)]
     if options.key is not None:
-        return _joined(files, options, view_names)
+        return _joined(files, options, view_names, needed)
     if len(files) > 1:
         raise ValueError("several files are views of the same rows; name their --key COLUMN")
     (file,) = files
@@ -81,11 +86,11 @@ def read_input(
         if data is not None and options.memory is not None:
             data = data.within(options.memory)
         if data is not None and not data.fits:
-            data = data if dataset else data.changed(_without_scores)
+            data = data if dataset else data.changed(lambda rows: _without_results(rows, needed))
             data.head  # noqa: B018  Any fault in the file is met here, where it gets its name.
             return Input(file, data, data.changed(repeated_table))
         if not dataset:
-            table = _checked(data.whole() if data is not None else _read_table(file, options))
+            table = _checked(_read_table(file, options) if data is None else data.whole(), needed)
             return Input(file, table, table)
         data = read_dataset(file, shape) if data is None else data.whole()
     with naming(file):
@@ -116,31 +121,42 @@ def _read_table(file: str, options: Namespace) -> Table:
     return read_table(file, **_file_options(options)._asdict())
 
 
-def _table(file: str, options: Namespace) -> Table:
+def _table(file: str, options: Namespace, needed: Collection[Name]) -> Table:
     with naming(file):
-        return _checked(_read_table(file, options))
+        return _checked(_read_table(file, options), needed)
 
 
-def _checked(table: Table) -> Table:
+def _checked(table: Table, needed: Collection[Name]) -> Table:
     if not len(table):
         raise ValueError("the table has no rows")
-    return _without_scores(table)
+    return _without_results(table, needed)
 
 
-def _without_scores(table: Table) -> Table:
-    if tuple(table.names[-len(ADDED_COLUMNS) :]) == ADDED_COLUMNS:  # An earlier run's output.
-        return table.select(table.names[: -len(ADDED_COLUMNS)])
-    return table
+def _without_results(table: Table, needed: Collection[Name]) -> Table:
+    """This run's results replace the last one's, unless any of those is `needed`."""
+    stale = latest_results(table.names)
+    if not stale or any(is_among(name, needed) for name in stale):
+        return table
+    return table.select([name for name in table.names if name not in stale])
 
 
-def _joined(files: list[str], options: Namespace, view_names: Sequence[Name]) -> Input:
+def _named_columns(options: Namespace) -> list[Name]:
+    given = vars(options)
+    named = [given.get("label"), options.condition, options.key, *given.get("ignore", ())]
+    named += [*dict(given.get("type", ())), *(c for _, own in given.get("view", ()) for c in own)]
+    return [name for name in named if name is not None]
+
+
+def _joined(
+    files: list[str], options: Namespace, view_names: Sequence[Name], needed: Collection[Name]
+) -> Input:
     stems: list[Name] = [Path(file.removesuffix(".gz")).stem for file in files]
     if view_names and len(view_names) != len(files):
         raise ValueError(f"the model has {len(view_names)} views, so it needs as many files")
     if view_names and set(view_names) != set(stems):
         stems = list(view_names)
     names = stems if len(set(stems)) == len(stems) else list(files)
-    tables = {name: _table(file, options) for name, file in zip(names, files, strict=True)}
+    tables = {name: _table(file, options, needed) for name, file in zip(names, files, strict=True)}
     table, views = join_views(tables, options.key, options.allow_missing_views)
     table = dataclasses.replace(table, spelling=tables[names[0]].spelling)
     return Input(", ".join(files), table, table, views)

@@ -9,12 +9,13 @@ from pathlib import Path
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
-from mvad_jax.data.atomic import replacing
+from mvad_jax.data.atomic import FileKind, replacing
 from mvad_jax.data.notices import listed, tell
 
 _LONGEST_SIDE = 64
 _SIDEWAYS = (5, 6, 7, 8)  # EXIF orientations that swap height and width.
 _PANEL_SIDE = 192
+_MAP_FILE = FileKind.marked("a PNG image", b"\x89PNG")
 
 
 def read_image_files(files: Sequence[Path], shape: Sequence[int] | None = None) -> np.ndarray:
@@ -45,7 +46,7 @@ def write_residual_map(
     panels = np.hstack([pixels if pixels.shape[2] == 3 else grey.repeat(3, 2), marked])
     zoom = max(_PANEL_SIDE // max(residual_map.shape), 1)
     enlarged = (255 * panels).round().astype(np.uint8).repeat(zoom, 0).repeat(zoom, 1)
-    with replacing(path) as file:
+    with replacing(path, _MAP_FILE) as file:
         Image.fromarray(enlarged).save(file, "PNG")
 
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from mvad_jax.data.notices import listed
+from mvad_jax.data.results import earlier_results
 from mvad_jax.data.table import Name, Table, as_table, with_names
 from mvad_jax.storable import storable
 
@@ -127,6 +128,8 @@ def _with_roles(table: Table, column_types: Mapping[Name, str]) -> TypedTable:
 
     chosen = [table.names[at] for at in table.positions(list(column_types))]
     stated = dict(zip(chosen, column_types.values(), strict=True))
+    results = [name for name in earlier_results(table.names) if name not in stated]
+    stated |= dict.fromkeys(results, "ignore")
     by_kind: dict[str, list[Name]] = {kind: [] for kind in COLUMN_TYPES}
     rest = table.select([name for name in table.names if name not in stated])
     kinds = stated | dict(
@@ -144,7 +147,7 @@ def _with_roles(table: Table, column_types: Mapping[Name, str]) -> TypedTable:
     reasons = {
         n: why for n, why in zip(numbers + categories, doubts, strict=True) if n not in stated
     }
-    reasons |= dict.fromkeys(ignored, "as asked")
+    reasons |= dict.fromkeys(ignored, "as asked") | dict.fromkeys(results, "earlier result")
     for name, moments in zip(dates, typed.dates, strict=True):
         reasons[name] = None if covered_cycles(moments) else "dates that cover no day, week or year"
     left_out = {name: why for name in table.names if (why := reasons.get(name))}

@@ -3,7 +3,9 @@
 import contextlib
 import gzip
 import itertools
+import re
 import sys
+import zlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import IO
@@ -12,16 +14,35 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mvad_jax.data.atomic import replacing
+from mvad_jax.data.atomic import FileKind, replacing
 from mvad_jax.data.column_types import with_type
 from mvad_jax.data.folders import PARQUET_SUFFIXES
+from mvad_jax.data.results import RESULT_COLUMNS
 from mvad_jax.data.table import Table
 from mvad_jax.data.text import as_text, in_groups, plain_floats
 
 _UNWRITABLE = (".xlsx", ".xls", ".ods", ".json", ".jsonl", ".npy", ".npz", ".mat", ".html", ".mvad")
 _BLOCK_CELLS = 2**21
+_LONGEST_HEADER = 2**24
+_HEADER = rb'(?:"[^"]*+"|[^"\n\0]++)*+\n'  # A quoted name may hold a line break.
 _FORMULA = r"^\s*[=+\-@]|^[\t\r]"
 _SIGNED_VALUE = r"^\s*[-+][\d.,'\pZ\p{Sc}%]*(?:\d[eE][-+]?\d+)?$|^-inf$|^-+$"
+
+
+def _holds_scores(path: Path) -> bool:
+    import pyarrow.parquet
+
+    score = RESULT_COLUMNS[0]
+    with contextlib.suppress(pa.ArrowException, OSError, EOFError, zlib.error):
+        if path.name.lower().endswith(PARQUET_SUFFIXES):
+            return any(name.endswith(score) for name in pyarrow.parquet.read_schema(path).names)
+        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+            header = re.match(_HEADER, file.read(_LONGEST_HEADER))
+        return header is not None and score.encode() in header[0]
+    return False
+
+
+SCORES_FILE = FileKind("a table of scores", _holds_scores)
 
 
 def check_table_name(path: Path) -> None:
@@ -39,7 +60,8 @@ def write_blocks(path: Path, blocks: Iterable[Table]) -> None:
     """The same for a table that comes some rows at a time."""
     name = path.name.lower()
     with contextlib.ExitStack() as stack:
-        file = sys.stdout.buffer if path == Path("-") else stack.enter_context(replacing(path))
+        piped = path == Path("-")
+        file = sys.stdout.buffer if piped else stack.enter_context(replacing(path, SCORES_FILE))
         if name.endswith(PARQUET_SUFFIXES):
             _write_parquet(file, iter(blocks))
             return

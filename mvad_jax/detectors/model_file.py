@@ -16,13 +16,14 @@ import jax
 import msgpack
 import numpy as np
 
-from mvad_jax.data.atomic import replacing
+from mvad_jax.data.atomic import FileKind, replacing
 from mvad_jax.storable import STORABLE
 
 FORMAT_VERSION = 1
 
 _SIGNATURE = b"\x89MVAD\r\n\x1a"
 _HEADER = struct.Struct("<8sI32s")
+MODEL_FILE = FileKind.marked("a model", _SIGNATURE, ".mvad")
 
 
 class NotStorableError(ValueError):
@@ -32,7 +33,7 @@ class NotStorableError(ValueError):
 def write(path: str | os.PathLike[str], contents: Any) -> None:
     """Save a tree of storable values, atomically."""
     body = msgpack.packb(_to_plain(contents))
-    with replacing(path) as file:
+    with replacing(path, MODEL_FILE) as file:
         file.write(_HEADER.pack(_SIGNATURE, FORMAT_VERSION, hashlib.sha256(body).digest()))
         file.write(body)
 

@@ -2,27 +2,30 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any, NamedTuple
 
 import jinja2
 import numpy as np
 
 import mvad_jax
-from mvad_jax.data.atomic import replacing
+from mvad_jax.data.atomic import FileKind, replacing
 from mvad_jax.data.datasets import names_dataset, read_dataset
 from mvad_jax.data.images import ImageEncoder
 from mvad_jax.data.streams.base import Stream
 from mvad_jax.data.streams.opening import opened
+from mvad_jax.data.table import Name
 from mvad_jax.detectors.base import Detector
 from mvad_jax.detectors.settings import COUNT
 from mvad_jax.report import plots
 from mvad_jax.report.embedding import chart, residual_picture
+from mvad_jax.report.privacy import private_columns
 from mvad_jax.report.ranking import Ranking, given_for, rank
 from mvad_jax.report.rows import columns_of, places_in, table_encoders, worth_showing
 from mvad_jax.report.wording import Cause, column_title, figure_text, legible
 
 TOP_ROWS = 50
+PAGE_FILE = FileKind.marked("an HTML page", b"<!DOCTYPE html>", ".html", ".htm")
 
 _CHARTED_REASONS = 5
 _MOST_BLAMED = 8
@@ -56,6 +59,7 @@ def write_report(
         given: What the detector takes when scoring, such as `condition=`.
     """
     COUNT.check("top", top)
+    PAGE_FILE.check_place(path)
     shape = getattr(detector.encoder_, "shape", None)
     X = opened(X, shape)
     if names_dataset(X):
@@ -64,7 +68,9 @@ def write_report(
     if not len(source):
         raise ValueError("a report needs at least one row")
     ranking = rank(detector, source, detector.decision_function(source, **given), top, **given)
-    write_page(path, detector, source, ranking, X, places_in(X), top=top, title=title, **given)
+    private = private_columns(detector)
+    shown = detector, source, ranking, X, places_in(X, private)
+    write_page(path, *shown, top=top, title=title, private=private, **given)
 
 
 def write_page(
@@ -77,9 +83,10 @@ def write_page(
     *,
     top: int = TOP_ROWS,
     title: str | None = None,
+    private: Collection[Name] = (),
     **given: Any,
 ) -> None:
-    """The report on rows already ranked. `data` is the input whose cells are shown."""
+    """The report on rows already ranked. It shows the cells of `data`, but no `private` column."""
     COUNT.check("top", top)
     highest, threshold = ranking.top(top), detector.threshold_
     method: Any = getattr(detector, "chosen_", detector)
@@ -96,7 +103,7 @@ def write_page(
     held, places = (
         (data[highest], np.arange(len(highest))) if isinstance(data, Stream) else (data, highest)
     )
-    columns = columns_of(detector.encoder_, held, places, [row.causes for row in shown])
+    columns = columns_of(detector.encoder_, held, places, [row.causes for row in shown], private)
     parts = {
         "title": title,
         "version": mvad_jax.__version__,
@@ -129,7 +136,7 @@ def write_page(
         parts["blamed"] = _most_blamed(ranking)
     if hasattr(method, "diagnose"):
         parts["views"] = _views(method, source, ranking, place, len(highest))
-    with replacing(path) as file:
+    with replacing(path, PAGE_FILE) as file:
         file.write(_template().render(parts).encode())
 
 

@@ -9,13 +9,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from mvad_jax.data.results import result_names
 from mvad_jax.data.streams.base import Stream
 from mvad_jax.data.streams.blocks import rows_of
 from mvad_jax.data.table import Table
 from mvad_jax.detectors.base import Detector
 from mvad_jax.report.wording import Cause, causes_in
-
-ADDED_COLUMNS = ("anomaly_score", "is_anomaly", "p_value", "reason")
 
 _ALWAYS_EXPLAINED = 100
 _MOST_HELD = 10_000
@@ -50,11 +49,7 @@ class Ranking:
             self.flagged.astype(np.int8),
             self.p_values_of(self.scores).astype(np.float32),
         ]
-        names = list(table.names)
-        for name in ADDED_COLUMNS:
-            while name in names:
-                name = f"mvad_{name}"
-            names.append(name)
+        names = [*table.names, *result_names(table.names)]
         return Table(names, [*table.columns, *map(pa.array, added), pa.array(reasons, pa.string())])
 
 

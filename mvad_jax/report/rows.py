@@ -1,7 +1,7 @@
 """The highest rows as their owner wrote them, with the guilty cells marked."""
 
 import dataclasses
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,10 +12,12 @@ from mvad_jax.data.datasets import Dataset
 from mvad_jax.data.encoder import Encoder
 from mvad_jax.data.images import ImageEncoder
 from mvad_jax.data.layout import TypedTable
+from mvad_jax.data.results import earlier_results
 from mvad_jax.data.streams.base import Stream
 from mvad_jax.data.table import Name, Table, as_table, with_names
 from mvad_jax.data.table_encoder import TableEncoder
 from mvad_jax.data.views import Views, ViewsEncoder
+from mvad_jax.report.privacy import is_among
 from mvad_jax.report.wording import Cause, column_title, figure_text
 
 _ALL_IN_SIGHT = 6
@@ -42,23 +44,29 @@ def table_encoders(encoder: Encoder) -> dict[Any, TableEncoder]:
     return {None: encoder} if isinstance(encoder, TableEncoder) else {}
 
 
-def places_in(data: Any) -> Callable[[int], str]:
+def places_in(data: Any, private: Collection[Name] = ()) -> Callable[[int], str]:
     """Names a row as the owner of `data` would look it up."""
     if isinstance(data, Table | Stream):
         return data.place
-    if isinstance(data, Dataset) and "file" in data.columns:
+    if isinstance(data, Dataset) and "file" in data.columns and not is_among("file", private):
         return lambda row: str(data.columns["file"][row])
-    if isinstance(data, pd.DataFrame | pd.Series) and not data.index.equals(
-        pd.RangeIndex(len(data))
+    if (
+        isinstance(data, pd.DataFrame | pd.Series)
+        and not data.index.equals(pd.RangeIndex(len(data)))
+        and not any(is_among(name, private) for name in data.index.names)
     ):
         return lambda row: f"index {data.index[row]}"
     return lambda row: f"row {row}"
 
 
 def columns_of(
-    encoder: Encoder, data: Any, rows: np.ndarray, causes: list[list[Cause]]
+    encoder: Encoder,
+    data: Any,
+    rows: np.ndarray,
+    causes: list[list[Cause]],
+    private: Collection[Name],
 ) -> list[Column]:
-    """Every column of `data` at these `rows`, each of which has its `causes`."""
+    """The columns of `data`, less the `private` ones, at these `rows`, which have `causes`."""
     columns = []
     for view, table, encoders in _tables(encoder, data, rows):
         marks: dict[tuple[int, int], Cause] = {}
@@ -66,7 +74,12 @@ def columns_of(
             for cause in (cause for cause in found if cause.view in encoders):
                 marks[row, table.positions([cause.column])[0]] = cause
         left_out = {name: why for own in encoders.values() for name, why in own.left_out.items()}
+        used = {name for own in encoders.values() for name in own.used}
+        # An earlier run's reasons may quote a column that is private now.
+        hidden = [*private, *(name for name in earlier_results(table.names) if name not in used)]
         for at, (name, cells) in enumerate(zip(table.names, table.columns, strict=True)):
+            if is_among(name, hidden):
+                continue
             marked = [marks.get((row, at)) for row in range(len(rows))]
             texts = list(map(_cell_text, cells.to_pylist()))
             columns.append(Column(column_title(name), view, texts, marked, left_out.get(name)))

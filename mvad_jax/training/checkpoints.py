@@ -8,6 +8,7 @@ import contextlib
 import contextvars
 import hashlib
 import itertools
+import logging
 import shutil
 import threading
 import time
@@ -38,6 +39,8 @@ def checkpointing(folder: str | Path) -> Iterator[None]:
     The block must do the same work each time. Its checkpoints are deleted once it completes.
     """
     folder = Path(folder).resolve()
+    if any("\\" in name for name in folder.parts[1:]):  # Orbax would write to another folder.
+        raise ValueError(f"the checkpoint folder {folder} must have no backslash in its name")
     folder.mkdir(parents=True, exist_ok=True)
     token = _stretch_folders.set(_stretches(folder))
     try:
@@ -101,24 +104,35 @@ def _delete(folders: Iterable[Path]) -> None:
 
 
 @contextlib.contextmanager
-def _orbax() -> Iterator[Any]:
+def _checkpointer() -> Iterator[Any]:
     """Orbax, for one thread at a time: two imports of it collide, and so do two saves."""
     with _ORBAX:
-        import orbax.checkpoint
+        from orbax.checkpoint import Checkpointer, PyTreeCheckpointHandler
 
-        yield orbax.checkpoint
+        # With OCDBT, Orbax takes the path for a pattern, and loses what it saved in "run [1]".
+        handler, log = PyTreeCheckpointHandler(use_ocdbt=False), logging.getLogger("absl")
+        log.addFilter(_is_news)
+        try:
+            with Checkpointer(handler) as checkpointer:
+                yield checkpointer
+        finally:
+            log.removeFilter(_is_news)
+
+
+def _is_news(record: logging.LogRecord) -> bool:
+    return "Skipping merge of OCDBT" not in str(record.msg)
 
 
 def _save(path: Path, state: TrainState, scalars: History) -> None:
     earlier = list(path.parent.glob("*"))
     leaves = {str(at): np.asarray(x) for at, x in enumerate(jax.tree.leaves(state)) if x.size}
-    with _orbax() as orbax, orbax.StandardCheckpointer() as checkpointer:
+    with _checkpointer() as checkpointer:
         checkpointer.save(path, {"leaves": leaves, "scalars": scalars})
     _delete(earlier)
 
 
 def _restore(path: Path, like: TrainState) -> tuple[TrainState, History]:
-    with _orbax() as orbax, orbax.PyTreeCheckpointer() as checkpointer:
+    with _checkpointer() as checkpointer:
         saved = checkpointer.restore(path)
     leaves, structure = jax.tree.flatten(like)
     restored = [saved["leaves"].get(str(at), leaf) for at, leaf in enumerate(leaves)]

@@ -11,6 +11,8 @@ from PIL import Image
 
 import mvad_jax as mv
 from mvad_jax.cli import main
+from mvad_jax.cli.arguments import build_parser
+from mvad_jax.cli.inputs import read_input
 from tests import samples
 
 pytestmark = pytest.mark.xdist_group("command")
@@ -72,6 +74,28 @@ def test_pipes_and_an_earlier_output_as_input(mvad, monkeypatch):
     assert mvad("detect - -o -") == first
 
 
+def test_an_edited_output_gets_new_results_and_can_give_the_labels(mvad):
+    mvad("detect orders.csv -o scores.csv --method gde")
+    first = pd.read_csv("scores.csv")
+    first.insert(10, "checked", "yes")
+    first.assign(by="me").to_csv("edited.csv", index=False)
+    mvad("detect edited.csv -o scores.csv --method gde --ignore checked --ignore by")
+    second = pd.read_csv("scores.csv")
+    assert list(second.columns[-6:]) == ["checked", "by", *ADDED]
+    assert second["anomaly_score"].equals(first["anomaly_score"])
+
+    given = read_input(build_parser().parse_args(["detect", "edited.csv", "--label", "is_anomaly"]))
+    assert given.column("is_anomaly").to_pylist() == [*map(str, first["is_anomaly"])]
+
+
+def test_ignored_cells_stay_out_of_the_report(mvad):
+    mvad("fit orders.csv --method gde --ignore Reference -o model.mvad")
+    mvad("score model.mvad orders.csv --report report.html")
+    page, orders = Path("report.html").read_text(), pd.read_csv("orders.csv")
+    assert orders["city"][10] in page
+    assert not any(cell in page for cell in orders["reference"])
+
+
 def test_the_users_own_columns_and_text_survive(mvad):
     orders = pd.read_csv("orders.csv").rename(columns={"city": "reason", "price": "=\x1b[2Jprice"})
     orders.to_csv("odd.csv", index=False)
@@ -102,8 +126,13 @@ def test_arrays_keep_their_labels_out_of_the_features(mvad):
         ("score kept.csv orders.csv -o kept.csv", "kept.csv is an input"),
         ("detect orders.csv -o absent/scores.csv", "absent/scores.csv: its folder"),
         ("detect orders.csv -o scores.xlsx", "written as .csv"),
-        ("detect orders.csv -o kept.csv --ignore prise", "orders.csv: missing column 'prise'"),
+        ("detect orders.csv -o new.csv --ignore prise", "orders.csv: missing column 'prise'"),
         ("detect orders.csv --report orders.csv", "orders.csv is an input"),
+        ("detect orders.csv --report kept.csv", "kept.csv exists and is not an HTML page"),
+        ("demo --report link.csv", "link.csv exists and is not an HTML page"),
+        ("fit orders.csv -o kept.csv", "kept.csv exists and is not a model"),
+        ("detect orders.csv -o kept.csv", "kept.csv exists and is not a table of scores"),
+        ("detect orders.csv --maps kept.csv", "kept.csv is a file"),
         ("detect orders.csv --contamination 7", "contamination must be"),
         ("detect orders.csv --set colour=red", "no setting 'colour'"),
         ("detect orders.csv --type price=money", "column_types must be"),
@@ -144,11 +173,11 @@ def test_views_as_column_groups_or_as_files(mvad):
     table[list("efgh")][::-1].to_csv("right.csv")
     summary = mvad("detect both.csv --view left=a,b,c,d --view right=e,f,g,h -o grouped.csv")
     assert re.search(r"Method: CGAE.*in view (left|right)", summary, re.DOTALL)
-    mvad("fit left.csv right.csv --key id -o model.mvad")
+    mvad("fit left.csv right.csv --key id --ignore id -o model.mvad")
     mvad("score model.mvad right.csv left.csv --key id -o joined.csv --report report.html")
     grouped, joined = (pd.read_csv(name, index_col="id") for name in ("grouped.csv", "joined.csv"))
     assert_allclose(joined["anomaly_score"].sort_index(), grouped["anomaly_score"], rtol=1e-4)
-    assert "CGAE" in Path("report.html").read_text()
+    assert re.search(r'CGAE.*<th scope="row">(<[^>]*>)*row ', Path("report.html").read_text(), re.S)
 
 
 def test_conditions(mvad):

@@ -208,3 +208,15 @@ def test_bad_input_is_refused_and_leaves_no_file(tmp_path, report, fitted, spoil
     with pytest.raises(mv.NotFittedError):
         report(mv.GDE(), spoilt)
     assert not list(tmp_path.iterdir())
+
+
+def test_ignored_cells_appear_neither_as_column_nor_as_index_nor_in_old_reasons(report):
+    table = samples.frame()
+    emails = [f"person{row}@example.org" for row in range(len(table))]
+    table = table.assign(email=emails, anomaly_score=1.0, reason=emails)
+    detector = mv.GDE(column_types={"email": "ignore"}).fit(table)
+    shouted = table.rename(columns=str.upper)
+    for data in (table.set_index("email", drop=False), shouted, table.to_numpy()):
+        page = report(detector, data)
+        assert "@example.org" not in page.source
+        assert "email" in page.section("columns")

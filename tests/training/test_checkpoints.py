@@ -1,3 +1,5 @@
+import os
+
 import pytest
 from numpy.testing import assert_array_equal
 
@@ -31,7 +33,10 @@ def steps_run(monkeypatch):
         if case.name in ("DERM", "SPADE", "RDA")
     ],
 )
-def test_an_interrupted_fit_resumes_to_the_same_result(case, steps_run, tmp_path, monkeypatch):
+def test_an_interrupted_fit_resumes_to_the_same_result(
+    case, steps_run, tmp_path, monkeypatch, caplog
+):
+    tmp_path /= "run [1] *?{é}"
     whole = case.fit(samples.frame())
     total = steps_run["steps"]
     steps_run.update(steps=0, limit=total // 8)
@@ -48,6 +53,13 @@ def test_an_interrupted_fit_resumes_to_the_same_result(case, steps_run, tmp_path
     assert_array_equal(resumed.decision_scores_, whole.decision_scores_)
     assert_array_equal(resumed.history_["loss"], whole.history_["loss"])
     assert not list(tmp_path.iterdir())
+    assert not [record for record in caplog.records if record.name == "absl"]
+
+
+@pytest.mark.skipif(os.sep != "/", reason="a backslash is the separator")
+def test_a_folder_that_could_not_be_resumed_is_refused(tmp_path):
+    with pytest.raises(ValueError, match="no backslash"):
+        mv.DERM(checkpoint=tmp_path / "a\\b").fit(samples.frame())
 
 
 def test_an_unseeded_fit_cannot_resume(tmp_path):
