@@ -1,4 +1,4 @@
-"""Model files saved by earlier releases still open, with equal scores."""
+"""Model files saved by earlier releases still open, with equal scores, flags and reasons."""
 
 import json
 
@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import mvad_jax as mv
-from tests.models.make import HERE, new_rows
+from tests.models.make import HERE, findings, new_rows
 
 FILES = sorted(HERE.glob("format_*/*.mvad"))
 
@@ -16,6 +16,10 @@ def test_every_detector_has_a_file():
 
 
 @pytest.mark.parametrize("path", FILES, ids=lambda path: f"{path.parent.name}/{path.stem}")
-def test_scores_are_unchanged(path):
-    scores = mv.load(path).decision_function(new_rows(path.name.split(".")[1]))
+def test_findings_are_unchanged(path):
+    detector = mv.load(path)
+    scores = detector.decision_function(new_rows(path.name.split(".")[1]))
     assert_allclose(scores, json.loads(path.with_suffix(".json").read_text()), rtol=2e-3, atol=1e-3)
+    recorded = json.loads((path.parent / "findings.json").read_text())[path.stem]
+    recorded = {name: pytest.approx(value, 2e-3, 5e-3) for name, value in recorded.items()}
+    assert findings(path.stem, detector) == recorded
