@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.datasets import load_digits
 
 from experiments.study import Study
-from mvad_jax.data.datasets import read_dataset
+from mvad_jax.data.opening import read_dataset
 
 MOST_IMAGES = 10_000
 

@@ -10,13 +10,13 @@ if TYPE_CHECKING:
     from mvad_jax import losses as losses
     from mvad_jax import networks as networks
     from mvad_jax import training as training
-    from mvad_jax.data.datasets import Dataset as Dataset
-    from mvad_jax.data.datasets import load_tfds as load_tfds
-    from mvad_jax.data.datasets import read_dataset as read_dataset
-    from mvad_jax.data.files import read_table as read_table
     from mvad_jax.data.notices import DataWarning as DataWarning
-    from mvad_jax.data.streams.base import Stream as Stream
-    from mvad_jax.data.streams.opening import stream as stream
+    from mvad_jax.data.opening import load_tfds as load_tfds
+    from mvad_jax.data.opening import read_dataset as read_dataset
+    from mvad_jax.data.opening import read_table as read_table
+    from mvad_jax.data.opening import stream as stream
+    from mvad_jax.data.streams.stream import Stream as Stream
+    from mvad_jax.data.table import Dataset as Dataset
     from mvad_jax.data.views_join import join_views as join_views
     from mvad_jax.data.views_planting import plant_outliers as plant_outliers
     from mvad_jax.data.views_planting import split_views as split_views
@@ -78,12 +78,12 @@ _MODULES = DETECTOR_MODULES | {
     "load": "detectors.base",
     "sweep": "detectors.sweep",
     "write_report": "report.page",
-    "Dataset": "data.datasets",
-    "load_tfds": "data.datasets",
-    "read_dataset": "data.datasets",
-    "read_table": "data.files",
-    "Stream": "data.streams.base",
-    "stream": "data.streams.opening",
+    "Dataset": "data.table",
+    "load_tfds": "data.opening",
+    "read_dataset": "data.opening",
+    "read_table": "data.opening",
+    "Stream": "data.streams.stream",
+    "stream": "data.opening",
     "join_views": "data.views_join",
     "plant_outliers": "data.views_planting",
     "split_views": "data.views_planting",

@@ -17,10 +17,11 @@ from mvad_jax.cli.inputs import Input, read_input, repeated_table
 from mvad_jax.cli.outputs import check_model_output, check_page_output, check_ranking_outputs
 from mvad_jax.cli.summary import model_lines, ranking_lines
 from mvad_jax.cli.terminal import printable
+from mvad_jax.data.files.output import write_blocks
+from mvad_jax.data.frames import as_table, with_names
 from mvad_jax.data.notices import naming
-from mvad_jax.data.output import write_blocks
-from mvad_jax.data.streams.base import Stream
-from mvad_jax.data.table import Name, Table, as_table, with_names
+from mvad_jax.data.streams.stream import Stream
+from mvad_jax.data.table import Name, Table
 from mvad_jax.detectors.base import Detector, load
 from mvad_jax.report.privacy import is_among, private_columns
 from mvad_jax.report.ranking import Ranking, rank, ranked_blocks
@@ -163,7 +164,7 @@ def _private(options: Namespace, detector: Detector) -> list[Name]:
 def _write_maps(
     folder: Path, detector: Any, images: Any, rows: np.ndarray, context: dict[str, Any]
 ) -> None:
-    from mvad_jax.data.image_files import write_residual_map
+    from mvad_jax.data.files.images import write_residual_map
 
     if not hasattr(detector, "residual_map"):
         raise ValueError(f"{type(detector).__name__} makes no residual maps")

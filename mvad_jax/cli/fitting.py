@@ -7,7 +7,7 @@ from typing import Any
 import mvad_jax
 from mvad_jax.cli.arguments import METHODS
 from mvad_jax.cli.inputs import Input
-from mvad_jax.data.encoder import Source
+from mvad_jax.data.encoders.encoder import Source
 from mvad_jax.data.labels import read_labels
 from mvad_jax.data.notices import naming
 from mvad_jax.detectors.base import Detector

@@ -11,14 +11,13 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from mvad_jax.data.datasets import Dataset, names_dataset, read_dataset
-from mvad_jax.data.file_options import FileOptions
-from mvad_jax.data.files import read_table
+from mvad_jax.data.columns.results import latest_results
+from mvad_jax.data.files.options import FileOptions
+from mvad_jax.data.frames import as_table, with_names
 from mvad_jax.data.notices import naming
-from mvad_jax.data.results import latest_results
-from mvad_jax.data.streams.base import Stream
-from mvad_jax.data.streams.opening import as_stream
-from mvad_jax.data.table import Name, Table, as_table, with_names
+from mvad_jax.data.opening import as_stream, names_dataset, read_dataset, read_table
+from mvad_jax.data.streams.stream import Stream
+from mvad_jax.data.table import Dataset, Name, Table
 from mvad_jax.data.views_join import join_views
 from mvad_jax.report.privacy import is_among
 

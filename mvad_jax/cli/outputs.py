@@ -4,10 +4,10 @@ import os
 from argparse import Namespace
 from pathlib import Path
 
-from mvad_jax.data.atomic import FileKind
-from mvad_jax.data.folders import names_parquet, parquet_parts
-from mvad_jax.data.output import SCORES_FILE, check_table_name
-from mvad_jax.detectors.model_file import MODEL_FILE
+from mvad_jax.data.files.atomic import FileKind
+from mvad_jax.data.files.folders import names_parquet, parquet_parts
+from mvad_jax.data.files.output import SCORES_FILE, check_table_name
+from mvad_jax.fitting.model_file import MODEL_FILE
 
 
 def check_ranking_outputs(options: Namespace, *inputs: str | Path) -> None:

@@ -4,15 +4,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from mvad_jax.data.frames import as_table, with_names
 from mvad_jax.data.notices import listed, naming
-from mvad_jax.data.streams.base import Stream
-from mvad_jax.data.streams.opening import opened
-from mvad_jax.data.table import Name, as_table, with_names
+from mvad_jax.data.opening import loaded, opened
+from mvad_jax.data.streams.stream import Stream
+from mvad_jax.data.table import Name
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from mvad_jax.data.text import Distinct
+    from mvad_jax.data.columns.text import Distinct
 
 _EXPECTED = "1 for an anomaly, 0 for a normal row, and -1 or an empty cell for an unlabelled one"
 _SPELLINGS = {"1": 1, "true": 1, "yes": 1, "0": 0, "false": 0, "no": 0, "-1": -1}
@@ -44,7 +45,7 @@ def split_labels(data: Any, column: Name, anomaly_value: Any = None) -> tuple[An
     """A table or stream without its label `column`, and the labels that the column holds."""
 
     data = opened(data)
-    first = with_names(as_table(data.head if isinstance(data, Stream) else data))
+    first = with_names(as_table(data.head if isinstance(data, Stream) else loaded(data)))
     (at,) = first.positions([column])
     name, others = first.names[at], first.names[:at] + first.names[at + 1 :]
     if isinstance(data, Stream):
@@ -63,7 +64,7 @@ def _one_column(labels: Any) -> Any:
     arrow_column = hasattr(labels, "to_pylist") and not hasattr(labels, "schema")
     if flat_list or arrow_column:
         labels = {"label": labels}
-    table = as_table(labels)
+    table = as_table(loaded(labels))
     columns = list(table.T) if isinstance(table, np.ndarray) else table.columns
     if len(columns) != 1:
         raise ValueError(f"expected one column of labels, not {len(columns)}")
@@ -80,7 +81,7 @@ def _from_numbers(column: np.ndarray) -> np.ndarray:
 def _from_text(column: Any, anomaly_value: Any) -> np.ndarray:
     import pyarrow as pa
 
-    from mvad_jax.data import text
+    from mvad_jax.data.columns import text
 
     # Each distinct label is read once, however long the column.
     values, places = text.factorised(pa.array(column) if isinstance(column, np.ndarray) else column)
@@ -108,7 +109,7 @@ def _from_spellings(cells: "Distinct", anomaly_value: Any) -> np.ndarray:
 
 
 def _keys(texts: "pa.Array") -> list[str]:
-    from mvad_jax.data.text import category_keys
+    from mvad_jax.data.columns.text import category_keys
 
     return ["-1" if key == "-1.0" else key for key in category_keys(texts).to_pylist()]
 

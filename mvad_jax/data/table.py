@@ -1,16 +1,12 @@
-"""Arrays, frames and records as one kind of table, before its columns are understood."""
+"""Rows in memory, before their columns are understood."""
 
 import dataclasses
-import os
-import sys
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from pathlib import Path
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from mvad_jax.data.datasets import names_dataset, read_dataset
 from mvad_jax.data.notices import listed
 
 if TYPE_CHECKING:
@@ -95,55 +91,27 @@ class Table:
         return f"row {row if self.origin is None else self.origin.rows[row]}"
 
 
-def as_table(data: Any) -> Table | np.ndarray:
-    """Any supported table as a `Table` or, if it is plain numbers without names, as a matrix."""
-    if isinstance(data, Table):
-        return data
-    if type(data) is np.ndarray:
-        return _from_array(data)
-    if names_dataset(data):
-        return as_table(read_dataset(data).as_table())
-    if isinstance(data, str | os.PathLike):
-        if not Path(data).exists():
-            raise ValueError(f"expected a table, but there is no file {str(data)!r}")
-        from mvad_jax.data.files import read_table
+@dataclasses.dataclass(frozen=True)
+class Dataset:
+    """Examples, and what else is known of each. Any detector takes one in place of an array."""
 
-        return read_table(data)
-    if isinstance(data, Mapping):
-        record = all(np.ndim(value) == 0 for value in data.values())
-        return _from_columns(list(data), [[v] if record else v for v in data.values()])
-    if isinstance(data, list | tuple) and data and all(isinstance(row, Mapping) for row in data):
-        names = list({name: None for row in data for name in row})
-        return _from_columns(names, [[row.get(name) for row in data] for name in names])
-    if callable(getattr(type(data), "whole", None)):  # A stream, where only a table will do.
-        return as_table(data.whole())
-    if hasattr(data, "to_frame"):
-        data = data.to_frame()
-    if "pandas" in sys.modules and isinstance(data, sys.modules["pandas"].DataFrame):
-        return _from_columns(list(data.columns), [column for _, column in data.items()])
-    if hasattr(data, "__arrow_c_stream__"):
-        import pyarrow as pa
+    inputs: Any
+    """Images as an array, or a table as an array or an Arrow table."""
+    columns: dict[str, np.ndarray]
+    """One entry for each example, such as its "file", "folder" or "label". Never a feature."""
 
-        table = pa.table(data)
-        return _from_columns(table.column_names, table.columns)
-    if hasattr(data, "toarray"):
-        check_width(data.shape[-1])
-        return _from_array(data.toarray())
-    if isinstance(data, np.ma.MaskedArray):
-        return _from_array(np.ma.filled(data.astype(float), np.nan))
-    try:
-        return _from_array(np.asarray(data))
-    except ValueError as error:
-        if "inhomogeneous" not in str(error):
-            raise
-        raise ValueError("the rows of a table must have one length") from None
+    def __len__(self) -> int:
+        return len(self.inputs)
 
+    @property
+    def holds_images(self) -> bool:
+        return getattr(self.inputs, "ndim", 2) > 2
 
-def with_names(data: Table | np.ndarray) -> Table:
-    """A table as it is, or a matrix as a table whose columns are named by position."""
-    if isinstance(data, Table):
-        return data
-    return _from_columns(list(range(data.shape[1])), list(data.T))
+    def as_table(self) -> Any:
+        """The inputs for a detector that takes only tables: a pixel becomes a column."""
+        if not self.holds_images:
+            return self.inputs
+        return self.inputs.reshape(len(self), np.prod(self.inputs.shape[1:]))
 
 
 def check_width(columns: int) -> None:
@@ -152,39 +120,6 @@ def check_width(columns: int) -> None:
         raise ValueError(
             f"{columns:,} columns is past the limit of {MOST_COLUMNS:,}; examples go in rows"
         )
-
-
-def _from_array(array: np.ndarray) -> Table | np.ndarray:
-    if array.dtype.names:
-        return _from_columns(list(array.dtype.names), [array[name] for name in array.dtype.names])
-    if array.ndim == 1:
-        array = array[:, None]
-    if array.ndim != 2:
-        found = f"an array of shape {array.shape}" if array.ndim else repr(array.item())[:60]
-        raise ValueError(f"expected a table of rows and columns, such as a frame, but got {found}")
-    check_width(array.shape[1])
-    if array.dtype.kind == "c":
-        raise ValueError("complex numbers are not supported; give their two parts as columns")
-    return array if array.dtype.kind in "biuf" else with_names(array)
-
-
-def _from_columns(names: Sequence[Any], columns: Sequence[Any]) -> Table:
-    kept = [int(name) if isinstance(name, int | np.integer) else str(name) for name in names]
-    return Table(kept, [_arrow_column(column) for column in columns])
-
-
-def _arrow_column(values: Any) -> "pa.Array":
-    import pyarrow as pa
-
-    if not isinstance(values, pa.Array | pa.ChunkedArray):
-        try:
-            values = pa.array(values, from_pandas=True)
-        except (pa.ArrowException, OverflowError, TypeError):
-            # Mixed cells become text, which column typing sorts out as it does for a CSV file.
-            values = pa.array([None if cell is None else str(cell) for cell in values], pa.string())
-    if pa.types.is_string(values.type) or pa.types.is_string_view(values.type):
-        values = values.cast(pa.large_string())
-    return values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
 
 
 def _fold(name: Name) -> str:

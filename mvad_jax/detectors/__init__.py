@@ -1,1 +1,1 @@
-"""Fit and score: settings in; thresholds, explanations and model files out."""
+"""What users name: each detector's settings, docstring and own verbs."""

@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 
 import mvad_jax
-from mvad_jax.data.encoder import Encoder, Source
-from mvad_jax.data.views import Views, read_training_views
+from mvad_jax.data.encoders.encoder import Encoder, Source
+from mvad_jax.data.encoders.views import Views, read_training_views
 from mvad_jax.detectors.base import Detector
 from mvad_jax.detectors.ensemble import Ensemble
-from mvad_jax.detectors.fitted import Fitted
 from mvad_jax.detectors.multiview import COLUMN_GROUPS
 from mvad_jax.detectors.network import NetworkDetector
-from mvad_jax.detectors.scoring import Context
 from mvad_jax.detectors.settings import UNSET, setting
-from mvad_jax.detectors.task import Task
+from mvad_jax.fitting.fitted import Fitted
+from mvad_jax.fitting.scorer import Context
+from mvad_jax.fitting.task import Task
 from mvad_jax.storable import storable
 from mvad_jax.training import Training
 

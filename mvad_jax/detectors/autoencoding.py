@@ -9,10 +9,10 @@ import jax
 import numpy as np
 from jaxtyping import PyTree
 
-from mvad_jax.data.encoder import Features
-from mvad_jax.detectors.blocks import in_blocks
+from mvad_jax.data.encoders.encoder import Features
 from mvad_jax.detectors.images import ImageDetector
-from mvad_jax.detectors.scoring import Context, to_cells
+from mvad_jax.fitting.scorer import Context, to_cells
+from mvad_jax.numerics.blocks import in_blocks
 
 
 @dataclasses.dataclass(kw_only=True, eq=False, repr=False)

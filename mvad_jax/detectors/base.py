@@ -12,20 +12,15 @@ import jax
 import numpy as np
 
 import mvad_jax
-from mvad_jax.data.encoder import Encoder, Source
-from mvad_jax.data.inputs import fit_encoder, read_training_input
-from mvad_jax.data.layout import COLUMN_TYPES
+from mvad_jax.data.columns.layout import COLUMN_TYPES
+from mvad_jax.data.encoders.encoder import Encoder, Source
+from mvad_jax.data.encoders.inputs import fit_encoder, read_training_input
 from mvad_jax.data.notices import listed, tell
-from mvad_jax.data.streams.base import Stream
-from mvad_jax.data.streams.opening import opened
-from mvad_jax.detectors import model_file, splits, thresholds
-from mvad_jax.detectors.devices import DEVICES, Devices
-from mvad_jax.detectors.fitted import Fitted, Trained
+from mvad_jax.data.opening import opened
+from mvad_jax.data.streams.stream import Stream
 from mvad_jax.detectors.interface import FittedInterface
-from mvad_jax.detectors.passes import Passes, with_whole_scored
-from mvad_jax.detectors.running import fit_together
-from mvad_jax.detectors.scoring import Context, score_parts
 from mvad_jax.detectors.settings import (
+    DEVICES,
     FLAG,
     UNSET,
     Configurable,
@@ -35,7 +30,13 @@ from mvad_jax.detectors.settings import (
     one_of,
     setting,
 )
-from mvad_jax.detectors.task import Encoded, Task, take_rows
+from mvad_jax.fitting import model_file, splits, thresholds
+from mvad_jax.fitting.devices import Devices
+from mvad_jax.fitting.fitted import Fitted, Trained
+from mvad_jax.fitting.passes import Passes, with_whole_scored
+from mvad_jax.fitting.running import fit_together
+from mvad_jax.fitting.scorer import Context, score_parts
+from mvad_jax.fitting.task import Encoded, Task, take_rows
 from mvad_jax.training import DivergenceError, Run, Training
 
 _CONTAMINATION = one_of("auto") | number("a share from 0 to 0.5", lambda v: 0 <= v <= 0.5)

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from mvad_jax.data.images import ImageEncoder
+from mvad_jax.data.encoders.images import ImageEncoder
 from mvad_jax.detectors.network import NetworkDetector
 
 

@@ -7,20 +7,20 @@ import jax
 import numpy as np
 from jaxtyping import Array, PyTree
 
-from mvad_jax.data.encoder import Encoder, Features
+from mvad_jax.data.encoders.encoder import Encoder, Features
 from mvad_jax.data.notices import listed
-from mvad_jax.data.streams.base import Stream
-from mvad_jax.data.streams.opening import opened
-from mvad_jax.detectors import thresholds
-from mvad_jax.detectors.devices import Devices, scoring_devices
-from mvad_jax.detectors.explanation import explanation
-from mvad_jax.detectors.export import PLATFORMS, exported
-from mvad_jax.detectors.fitted import Fitted
-from mvad_jax.detectors.passes import encoded_blocks, stream_scores
-from mvad_jax.detectors.scoring import Context
+from mvad_jax.data.opening import opened
+from mvad_jax.data.streams.stream import Stream
 from mvad_jax.detectors.settings import (
     COUNT,
 )
+from mvad_jax.fitting import thresholds
+from mvad_jax.fitting.devices import Devices, scoring_devices
+from mvad_jax.fitting.explanation import explanation
+from mvad_jax.fitting.export import PLATFORMS, exported
+from mvad_jax.fitting.fitted import Fitted
+from mvad_jax.fitting.passes import encoded_blocks, stream_scores
+from mvad_jax.fitting.scorer import Context
 from mvad_jax.training import History
 
 if TYPE_CHECKING:

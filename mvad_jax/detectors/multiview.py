@@ -11,14 +11,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Scalar
 
-from mvad_jax.data.encoder import Encoder, Source
-from mvad_jax.data.views import ViewsEncoder, read_training_views
+from mvad_jax.data.encoders.encoder import Encoder, Source
+from mvad_jax.data.encoders.views import ViewsEncoder, read_training_views
 from mvad_jax.detectors.aggregation import AGGREGATION, resolve_aggregation
-from mvad_jax.detectors.blocks import in_blocks
-from mvad_jax.detectors.fitted import Fitted, Trained
 from mvad_jax.detectors.network import NetworkDetector
-from mvad_jax.detectors.passes import feed
-from mvad_jax.detectors.scoring import out_of_range, to_cells
 from mvad_jax.detectors.settings import (
     COUNT,
     FLAG,
@@ -32,10 +28,12 @@ from mvad_jax.detectors.settings import (
     one_of,
     setting,
 )
-from mvad_jax.methods.base import Cells
-from mvad_jax.methods.multiview import fitting
+from mvad_jax.fitting.fitted import Fitted, Trained
+from mvad_jax.fitting.passes import feed
+from mvad_jax.fitting.scorer import out_of_range, to_cells
+from mvad_jax.methods.multiview import fit
 from mvad_jax.methods.multiview.evidence import Evidence, TrainedViews
-from mvad_jax.methods.multiview.scoring import (
+from mvad_jax.methods.multiview.model import (
     OUTLIER_KINDS,
     PARTS,
     CalibratedViews,
@@ -44,6 +42,8 @@ from mvad_jax.methods.multiview.scoring import (
     calibrated_cut,
 )
 from mvad_jax.methods.multiview.stacked import ViewModel, describe_layout, sample_rows
+from mvad_jax.methods.template import Cells
+from mvad_jax.numerics.blocks import in_blocks
 from mvad_jax.training import Run, Training
 
 if TYPE_CHECKING:
@@ -188,15 +188,15 @@ class MultiViewDetector(NetworkDetector, abc.ABC):
         hyper = {name: getattr(self, name) for name in shared} | self._hyper() | {"t": t}
         weights = self._score_weights(hyper)
 
-        summaries = fitting.fit_summaries(rng, cells, self.components)
-        rows = fitting.training_rows(summaries, cells)
+        summaries = fit.fit_summaries(rng, cells, self.components)
+        rows = fit.training_rows(summaries, cells)
         if rows.present.sum(1).max() < 2:
             raise ValueError("no training row has two views, so there is nothing to compare")
         model, count = self._model(), len(rows.present)
-        step = fitting.train_step(model, aggregate)
+        step = fit.train_step(model, aggregate)
         params = model.init(rng, describe_layout(summaries, self.balance_views), rows)
         steps = np.clip(_EPOCHS * count // self.batch_size, _FEWEST_STEPS, _MOST_STEPS)
-        convert = functools.partial(fitting.training_rows, summaries)
+        convert = functools.partial(fit.training_rows, summaries)
         batches, schedule, _ = feed(self, rng, rows, int(steps), known.get("passes"), convert)
         state, history = yield Run(
             step,
@@ -209,9 +209,9 @@ class MultiViewDetector(NetworkDetector, abc.ABC):
         sample = jax.tree.map(lambda leaf: leaf[chosen], cells)
 
         def measure(trained: TrainedViews, part: tuple[Cells, ...]) -> Evidence:
-            return in_blocks(functools.partial(fitting.batch_evidence, model, trained), part)
+            return in_blocks(functools.partial(fit.batch_evidence, model, trained), part)
 
-        calibrated = fitting.calibrate(rng, summaries, state, sample, measure)
+        calibrated = fit.calibrate(rng, summaries, state, sample, measure)
         scorer = MultiViewScorer(model, self.scoring == "calibrated")
         return Trained(scorer, CalibratedViews(*calibrated, weights), history)
 

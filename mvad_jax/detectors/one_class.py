@@ -11,10 +11,7 @@ import jax
 import numpy as np
 
 from mvad_jax.detectors.base import Detector
-from mvad_jax.detectors.blocks import in_blocks
-from mvad_jax.detectors.fitted import Trained
 from mvad_jax.detectors.network import NetworkDetector
-from mvad_jax.detectors.passes import feed
 from mvad_jax.detectors.settings import (
     COUNT,
     NON_NEGATIVE,
@@ -26,7 +23,8 @@ from mvad_jax.detectors.settings import (
     one_of,
     setting,
 )
-from mvad_jax.methods.base import Cells
+from mvad_jax.fitting.fitted import Trained
+from mvad_jax.fitting.passes import feed
 from mvad_jax.methods.one_class import (
     GaussianDensity,
     KernelBoundary,
@@ -36,10 +34,12 @@ from mvad_jax.methods.one_class import (
     ProjectionTask,
     fit_classifier,
 )
+from mvad_jax.methods.one_class.model import OneClassMethod, OneClassParams
 from mvad_jax.methods.one_class.neighbors import METRICS
-from mvad_jax.methods.preparation import TablePreparation, new_key, prepare
-from mvad_jax.methods.pretext import init_pretext, pretext_step
-from mvad_jax.methods.srr import OneClassMethod, OneClassParams
+from mvad_jax.methods.one_class.preparation import TablePreparation, new_key, prepare
+from mvad_jax.methods.one_class.pretext import init_pretext, pretext_step
+from mvad_jax.methods.template import Cells
+from mvad_jax.numerics.blocks import in_blocks
 from mvad_jax.storable import storable
 from mvad_jax.training import Run, Schedule, Training
 

@@ -6,9 +6,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from mvad_jax.data.scaling import LIMIT
+from mvad_jax.data.encoders.scaling import LIMIT
 from mvad_jax.detectors.autoencoding import AutoencodingDetector
-from mvad_jax.detectors.fitted import Fitted, Trained
 from mvad_jax.detectors.settings import (
     COUNT,
     FLAG,
@@ -21,10 +20,11 @@ from mvad_jax.detectors.settings import (
     setting,
 )
 from mvad_jax.detectors.sweep import sweep
-from mvad_jax.detectors.task import Task
-from mvad_jax.methods.base import Cells
-from mvad_jax.methods.rda import RobustAutoencoder
-from mvad_jax.methods.rda_rounds import Rounds, alternate
+from mvad_jax.fitting.fitted import Fitted, Trained
+from mvad_jax.fitting.task import Task
+from mvad_jax.methods.rda.fit import Rounds, alternate
+from mvad_jax.methods.rda.model import RobustAutoencoder
+from mvad_jax.methods.template import Cells
 from mvad_jax.storable import storable
 from mvad_jax.training import Schedule, Training
 

@@ -6,7 +6,9 @@ import numbers
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, Self
 
+import jax
 import numpy as np
+from jax.sharding import Mesh
 
 
 class Rule(NamedTuple):
@@ -57,6 +59,15 @@ COUNT = number("a whole number of at least 1", lambda v: v >= 1, numbers.Integra
 WIDTHS = Rule(
     "a sequence of layer widths such as (64, 32)",
     lambda v: isinstance(v, list | tuple) and len(v) > 0 and all(map(COUNT.holds, v)),
+)
+DEVICES = (
+    one_of("all")
+    | COUNT
+    | Rule(
+        "a list of JAX devices",
+        lambda v: isinstance(v, list | tuple) and {type(d) for d in v} == {jax.Device},
+    )
+    | Rule("a mesh", lambda v: isinstance(v, Mesh))
 )
 
 

@@ -10,12 +10,8 @@ import numpy as np
 from jaxtyping import PyTree
 
 from mvad_jax.data.labels import read_labels, split_labels
-from mvad_jax.detectors import thresholds
-from mvad_jax.detectors.blocks import in_blocks
-from mvad_jax.detectors.fitted import Fitted, Trained
 from mvad_jax.detectors.images import ImageDetector
 from mvad_jax.detectors.one_class import CLASSIFIER, GDE, SHARE, OneClassDetector, pure_classifier
-from mvad_jax.detectors.scoring import Context
 from mvad_jax.detectors.settings import (
     COUNT,
     FLAG,
@@ -28,12 +24,22 @@ from mvad_jax.detectors.settings import (
     setting,
 )
 from mvad_jax.detectors.srr import for_all_rows, for_scored_rows
-from mvad_jax.detectors.task import Task
-from mvad_jax.methods.base import Cells
+from mvad_jax.fitting import thresholds
+from mvad_jax.fitting.fitted import Fitted, Trained
+from mvad_jax.fitting.scorer import Context
+from mvad_jax.fitting.task import Task
 from mvad_jax.methods.one_class import OneClass
-from mvad_jax.methods.preparation import new_key, prepare
+from mvad_jax.methods.one_class.preparation import new_key, prepare
 from mvad_jax.methods.refinement.pseudo_labels import ANOMALY, LABELS, NORMAL, UNLABELLED, Groups
-from mvad_jax.methods.spade import MEMBER_VIEWS, GroupedBatches, SelfTraining, SpadeParams, Verdict
+from mvad_jax.methods.spade.model import (
+    MEMBER_VIEWS,
+    GroupedBatches,
+    SelfTraining,
+    SpadeParams,
+    Verdict,
+)
+from mvad_jax.methods.template import Cells
+from mvad_jax.numerics.blocks import in_blocks
 from mvad_jax.storable import storable
 from mvad_jax.training import History, Run, Schedule, ShuffledRows, Training
 

@@ -8,7 +8,6 @@ import jax
 import numpy as np
 from jaxtyping import PyTree
 
-from mvad_jax.detectors.fitted import Fitted, Trained
 from mvad_jax.detectors.images import ImageDetector
 from mvad_jax.detectors.one_class import (
     CLASSIFIER,
@@ -29,10 +28,11 @@ from mvad_jax.detectors.settings import (
     one_of,
     setting,
 )
-from mvad_jax.methods.base import Cells
+from mvad_jax.fitting.fitted import Fitted, Trained
 from mvad_jax.methods.one_class import OneClass, ProjectionTask, fit_classifier
-from mvad_jax.methods.preparation import new_key, prepare
-from mvad_jax.methods.pretext import (
+from mvad_jax.methods.one_class.model import OneClassMethod, OneClassParams, refinement_epochs
+from mvad_jax.methods.one_class.preparation import new_key, prepare
+from mvad_jax.methods.one_class.pretext import (
     CutPasteTask,
     Pretext,
     RotationTask,
@@ -41,7 +41,7 @@ from mvad_jax.methods.pretext import (
     represent,
 )
 from mvad_jax.methods.refinement.consensus import Consensus, Round, refine
-from mvad_jax.methods.srr import OneClassMethod, OneClassParams, refinement_epochs
+from mvad_jax.methods.template import Cells
 from mvad_jax.storable import storable
 from mvad_jax.training import History, Pause, Run, Schedule, ShuffledRows, Training
 

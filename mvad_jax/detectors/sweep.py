@@ -8,7 +8,7 @@ import numpy as np
 
 from mvad_jax.data.notices import tell
 from mvad_jax.detectors.base import Detector
-from mvad_jax.detectors.running import RUNNING_SETTINGS, fit_together
+from mvad_jax.fitting.running import RUNNING_SETTINGS, fit_together
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -8,8 +8,6 @@ import numpy as np
 from jaxtyping import PyTree
 
 from mvad_jax.detectors.autoencoding import AutoencodingDetector, run_method
-from mvad_jax.detectors.fitted import Trained
-from mvad_jax.detectors.passes import feed
 from mvad_jax.detectors.settings import (
     COUNT,
     FRACTION,
@@ -19,8 +17,10 @@ from mvad_jax.detectors.settings import (
     one_of,
     setting,
 )
-from mvad_jax.methods.base import Cells
+from mvad_jax.fitting.fitted import Trained
+from mvad_jax.fitting.passes import feed
 from mvad_jax.methods.reconstruction import total_variance
+from mvad_jax.methods.template import Cells
 from mvad_jax.methods.vae.model import UNKNOWN, VariationalAutoencoder
 from mvad_jax.methods.vae.objective import Objective
 from mvad_jax.methods.vae.terms import Term

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from mvad_jax.methods.base import Cells
+from mvad_jax.methods.template import Cells
 
 _SAMPLE_ROWS = 2000
 

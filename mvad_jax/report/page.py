@@ -9,11 +9,10 @@ import jinja2
 import numpy as np
 
 import mvad_jax
-from mvad_jax.data.atomic import FileKind, replacing
-from mvad_jax.data.datasets import names_dataset, read_dataset
-from mvad_jax.data.images import ImageEncoder
-from mvad_jax.data.streams.base import Stream
-from mvad_jax.data.streams.opening import opened
+from mvad_jax.data.encoders.images import ImageEncoder
+from mvad_jax.data.files.atomic import FileKind, replacing
+from mvad_jax.data.opening import names_dataset, opened, read_dataset
+from mvad_jax.data.streams.stream import Stream
 from mvad_jax.data.table import Name
 from mvad_jax.detectors.base import Detector
 from mvad_jax.detectors.settings import COUNT

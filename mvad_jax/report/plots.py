@@ -13,7 +13,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator, PercentFo
 
 from mvad_jax.data.notices import listed
 from mvad_jax.detectors.settings import COUNT, REAL
-from mvad_jax.methods.multiview.scoring import OUTLIER_KINDS
+from mvad_jax.methods.multiview.model import OUTLIER_KINDS
 from mvad_jax.report.lettering import letter, lettered
 from mvad_jax.report.score_axis import ScoreAxis
 from mvad_jax.report.wording import Cause, causes_in, figure_text, legible

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from mvad_jax.data.results import result_names
-from mvad_jax.data.streams.base import Stream
+from mvad_jax.data.columns.results import result_names
 from mvad_jax.data.streams.blocks import rows_of
+from mvad_jax.data.streams.stream import Stream
 from mvad_jax.data.table import Table
 from mvad_jax.detectors.base import Detector
 from mvad_jax.report.wording import Cause, causes_in

@@ -8,15 +8,16 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from mvad_jax.data.datasets import Dataset
-from mvad_jax.data.encoder import Encoder
-from mvad_jax.data.images import ImageEncoder
-from mvad_jax.data.layout import TypedTable
-from mvad_jax.data.results import earlier_results
-from mvad_jax.data.streams.base import Stream
-from mvad_jax.data.table import Name, Table, as_table, with_names
-from mvad_jax.data.table_encoder import TableEncoder
-from mvad_jax.data.views import Views, ViewsEncoder
+from mvad_jax.data.columns.layout import TypedTable
+from mvad_jax.data.columns.results import earlier_results
+from mvad_jax.data.encoders.encoder import Encoder
+from mvad_jax.data.encoders.images import ImageEncoder
+from mvad_jax.data.encoders.tables import TableEncoder
+from mvad_jax.data.encoders.views import Views, ViewsEncoder
+from mvad_jax.data.frames import as_table, with_names
+from mvad_jax.data.opening import loaded
+from mvad_jax.data.streams.stream import Stream
+from mvad_jax.data.table import Dataset, Name, Table
 from mvad_jax.report.privacy import is_among
 from mvad_jax.report.wording import Cause, column_title, figure_text
 
@@ -137,7 +138,7 @@ def _as_trained(data: Any, rows: np.ndarray, encoders: list[TableEncoder]) -> Ta
 
 
 def _at(data: Any, rows: np.ndarray) -> Table:
-    return with_names(as_table(data)[rows])
+    return with_names(as_table(loaded(data))[rows])
 
 
 def _cell_text(value: Any) -> str | None:

@@ -3,8 +3,8 @@ import pytest
 import scipy.io
 import scipy.sparse
 
-from mvad_jax.data.datasets import names_dataset, read_dataset
-from mvad_jax.data.inputs import read_training_input
+from mvad_jax.data.encoders.inputs import read_training_input
+from mvad_jax.data.opening import names_dataset, read_dataset
 
 IMAGES = np.arange(60, dtype=np.uint8).reshape(5, 4, 3)
 

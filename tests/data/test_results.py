@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from mvad_jax.data.layout import read_training_table
-from mvad_jax.data.results import latest_results, result_names
+from mvad_jax.data.columns.layout import read_training_table
+from mvad_jax.data.columns.results import latest_results, result_names
 
 
 @pytest.mark.parametrize(

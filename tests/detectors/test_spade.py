@@ -9,7 +9,7 @@ from sklearn.metrics import f1_score, log_loss, roc_auc_score
 import mvad_jax as mv
 from mvad_jax.methods.one_class import GaussianDensity
 from mvad_jax.methods.refinement.pseudo_labels import Groups
-from mvad_jax.methods.spade import SelfTraining
+from mvad_jax.methods.spade.model import SelfTraining
 from tests import samples
 
 pytestmark = pytest.mark.xdist_group("SPADE")

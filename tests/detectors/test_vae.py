@@ -7,8 +7,8 @@ from sklearn.metrics import roc_auc_score
 
 import mvad_jax as mv
 from mvad_jax.losses import total_correlation
-from mvad_jax.methods.base import Cells
 from mvad_jax.methods.reconstruction import cross_entropy
+from mvad_jax.methods.template import Cells
 from tests import samples
 
 

@@ -3,8 +3,8 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn.preprocessing import scale
 
-from mvad_jax.methods.base import Cells
-from mvad_jax.methods.preparation import Tempering, prepare
+from mvad_jax.methods.one_class.preparation import Tempering, prepare
+from mvad_jax.methods.template import Cells
 from tests import samples
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 import mvad_jax as mv
-from mvad_jax.detectors.model_file import FORMAT_VERSION
+from mvad_jax.fitting.model_file import FORMAT_VERSION
 from tests import samples
 from tests.detectors.cases import CASES
 

@@ -21,5 +21,7 @@ def test_findings_are_unchanged(path):
     scores = detector.decision_function(new_rows(path.name.split(".")[1]))
     assert_allclose(scores, json.loads(path.with_suffix(".json").read_text()), rtol=2e-3, atol=1e-3)
     recorded = json.loads((path.parent / "findings.json").read_text())[path.stem]
-    recorded = {name: pytest.approx(value, 2e-3, 5e-3) for name, value in recorded.items()}
-    assert findings(path.stem, detector) == recorded
+    found = findings(path.stem, detector)
+    for name in {"threshold", "shares"} & recorded.keys():
+        assert_allclose(found.pop(name), recorded.pop(name), rtol=2e-3, atol=5e-3)
+    assert found == recorded

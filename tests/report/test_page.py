@@ -9,7 +9,8 @@ import pandas as pd
 import pytest
 
 import mvad_jax as mv
-from mvad_jax.data.table import Table, as_table
+from mvad_jax.data.frames import as_table
+from mvad_jax.data.table import Table
 from mvad_jax.report.page import write_page, write_report
 from mvad_jax.report.ranking import rank
 from tests import samples

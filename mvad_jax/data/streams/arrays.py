@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from mvad_jax.data.streams.base import CELL_BYTES, PIXEL_BYTES, SeekingStream
+from mvad_jax.data.frames import as_table
 from mvad_jax.data.streams.blocks import Block
-from mvad_jax.data.table import as_table
+from mvad_jax.data.streams.stream import CELL_BYTES, PIXEL_BYTES, SeekingStream
 
 
 class ArrayStream(SeekingStream):

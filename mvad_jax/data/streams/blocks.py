@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from mvad_jax.data.datasets import Dataset
-from mvad_jax.data.table import Origin, Table, as_table
+from mvad_jax.data.frames import as_table
+from mvad_jax.data.table import Dataset, Origin, Table
 
 Block = Any
 
@@ -37,7 +37,7 @@ def joined(blocks: Sequence[Block]) -> Block:
     if isinstance(first, list):
         return [joined(parts) for parts in zip(*blocks, strict=True)]
 
-    from mvad_jax.data.column_types import end_to_end
+    from mvad_jax.data.columns.types import end_to_end
 
     tables: list[Any] = [as_table(block) for block in blocks]
     columns = [end_to_end(parts) for parts in zip(*(t.columns for t in tables), strict=True)]

@@ -12,12 +12,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet
 
-from mvad_jax.data.column_types import common_type, with_type
-from mvad_jax.data.folders import parquet_parts
+from mvad_jax.data.columns.types import common_type, with_type
+from mvad_jax.data.files.folders import parquet_parts
+from mvad_jax.data.frames import as_table
 from mvad_jax.data.notices import listed, tell
-from mvad_jax.data.streams.base import CELL_BYTES, Stream
 from mvad_jax.data.streams.blocks import Block, joined, rows_of
-from mvad_jax.data.table import Name, Spelling, Table, as_table
+from mvad_jax.data.streams.stream import CELL_BYTES, Stream
+from mvad_jax.data.table import Name, Spelling, Table
 
 _NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 _LOGS = {"_delta_log": "Delta Lake", ".hoodie": "Hudi", "metadata/*.metadata.json": "Iceberg"}

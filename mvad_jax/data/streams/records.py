@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from mvad_jax.data.datasets import Dataset
-from mvad_jax.data.records import RecordLayout
-from mvad_jax.data.streams.base import CELL_BYTES, PIXEL_BYTES, SeekingStream, Stream
 from mvad_jax.data.streams.blocks import Block
+from mvad_jax.data.streams.record_layout import RecordLayout
+from mvad_jax.data.streams.stream import CELL_BYTES, PIXEL_BYTES, SeekingStream, Stream
+from mvad_jax.data.table import Dataset
 
 _PROBE_RECORDS = 64
 _RECORDS_AT_ONCE = 4096

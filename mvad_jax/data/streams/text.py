@@ -11,12 +11,11 @@ from typing import IO, Any, NamedTuple
 
 import numpy as np
 
-from mvad_jax.data import delimited
-from mvad_jax.data.file_options import FileOptions
-from mvad_jax.data.files import decoding, read_table
-from mvad_jax.data.header import Header, find_header
-from mvad_jax.data.stray_rows import refuse_stray_rows
-from mvad_jax.data.streams.base import CELL_BYTES, Stream
+from mvad_jax.data.files.header import Header, find_header
+from mvad_jax.data.files.options import FileOptions
+from mvad_jax.data.files.stray_rows import refuse_stray_rows
+from mvad_jax.data.files.tables import decoding, delimited, read_table_file
+from mvad_jax.data.streams.stream import CELL_BYTES, Stream
 from mvad_jax.data.table import Spelling, Table
 
 _BYTES_PER_CHARACTER = 5
@@ -58,7 +57,7 @@ class TextStream(Stream):
             return not file.read(1)
 
     def whole(self) -> Table:
-        return read_table(self.files[0], **self._options._asdict())
+        return read_table_file(self.files[0], self._options)
 
     def place(self, row: int) -> str:
         if self._recent and row in self._recent[0]:

@@ -6,8 +6,8 @@ from typing import Any, Self
 import numpy as np
 
 from mvad_jax.data.notices import listed
-from mvad_jax.data.streams.base import Stream
 from mvad_jax.data.streams.blocks import Block
+from mvad_jax.data.streams.stream import Stream
 
 
 class ViewsStream(Stream):

@@ -18,7 +18,7 @@ _LEAST_RARITY_SPREAD = 0.5
 _MOSTLY_DISTINCT = 0.995
 
 
-class Readings(NamedTuple):
+class CellMeasures(NamedTuple):
     """Each is `(rows, columns)`, with a typical spread of one."""
 
     size: Any
@@ -42,7 +42,7 @@ class Marginals(NamedTuple):
         columns = [_fit_column(v[seen]) for v, seen in zip(values.T, observed.T, strict=True)]
         return cls._make(np.array(field, np.float32) for field in zip(*columns, strict=True))
 
-    def read(self, values: Float[Array, "n d"], observed: Array) -> Readings:
+    def read(self, values: Float[Array, "n d"], observed: Array) -> CellMeasures:
         """Works in NumPy if it is given NumPy."""
         xp = values.__array_namespace__()
         below = self._knot_below(values)
@@ -50,7 +50,7 @@ class Marginals(NamedTuple):
         way = xp.clip((values - low) / xp.maximum(high - low, 1e-12), 0, 1)
         rank = (1 - way) * _at(self.ranks, below) + way * _at(self.ranks, below + 1)
         rarity = xp.where(values == low, _at(self.rarities, below), self.unseen[None])
-        return Readings(values * self.gain[None], rank, xp.where(observed, rarity, 0))
+        return CellMeasures(values * self.gain[None], rank, xp.where(observed, rarity, 0))
 
     def snap(self, values: Float[Array, "n d"]) -> Float[Array, "n d"]:
         """The nearest knots: values that the columns really hold."""

@@ -9,9 +9,9 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, PyTree, Scalar
 
 from mvad_jax.losses.multiview import code_distances
-from mvad_jax.methods.base import Cells
 from mvad_jax.methods.multiview.stacked import Row, ViewModel, stack_views
 from mvad_jax.methods.multiview.summary import Columns, ViewSummary, restore
+from mvad_jax.methods.template import Cells
 from mvad_jax.storable import storable
 from mvad_jax.training import Hyper
 

@@ -11,7 +11,7 @@ from jaxtyping import Array, Float, Int, PyTree
 
 from mvad_jax.losses import gaussian_kl
 from mvad_jax.methods import reconstruction
-from mvad_jax.methods.base import Attribution, Cells
+from mvad_jax.methods.template import Attribution, Cells
 from mvad_jax.methods.vae.contrast import contrasted
 from mvad_jax.networks import initialize
 from mvad_jax.networks.variational import VariationalNetwork

@@ -7,7 +7,7 @@ import numpy as np
 import optax
 from jaxtyping import Array, Int, Key, PyTree, Scalar
 
-from mvad_jax.methods.base import Cells, once
+from mvad_jax.methods.template import Cells, memoized
 from mvad_jax.methods.vae import terms
 from mvad_jax.methods.vae.model import VariationalAutoencoder
 from mvad_jax.networks import initialize, noise
@@ -33,7 +33,7 @@ class Objective:
             params["critic"] = initialize(rng, terms.CRITIC, code)
         return params
 
-    @once
+    @memoized
     def train_step(self) -> TrainStep:
         """Needs the hyper values dropout, those of `annealed`, and those of its terms."""
         step = make_train_step(self.loss, optax.adam, part="model")

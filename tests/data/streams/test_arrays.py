@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import mvad_jax as mv
-from mvad_jax.data.streams.opening import opened
+from mvad_jax.data.opening import opened
 from mvad_jax.data.streams.shuffling import shuffled_buffers
 
 

@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 import mvad_jax as mv
-from mvad_jax.data.datasets import names_dataset
+from mvad_jax.data.opening import names_dataset
 from mvad_jax.data.streams.blocks import joined
 
 SALES = pd.DataFrame(

@@ -5,8 +5,8 @@ import tensorflow_datasets as tfds
 from numpy.testing import assert_array_equal
 
 import mvad_jax as mv
+from mvad_jax.data.opening import opened
 from mvad_jax.data.streams.blocks import joined
-from mvad_jax.data.streams.opening import opened
 from tests import samples
 from tests.prepared import prepare_images
 

@@ -1,0 +1,175 @@
+"""The role of each training column, and reading any later table in those roles."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from mvad_jax.data.columns.results import earlier_results
+from mvad_jax.data.frames import as_table, with_names
+from mvad_jax.data.notices import listed
+from mvad_jax.data.table import Name, Table
+from mvad_jax.storable import storable
+
+if TYPE_CHECKING:
+    from mvad_jax.data.columns.text import Distinct
+
+COLUMN_TYPES = ("number", "category", "date", "ignore")
+_MOST_CATEGORIES = 5_000_000
+
+
+@dataclasses.dataclass(frozen=True)
+class TypedTable:
+    """The columns in use, as values. Dates are seconds since 1970."""
+
+    layout: "Layout"
+    numbers: np.ndarray
+    categories: list["Distinct"] = dataclasses.field(default_factory=list)
+    dates: list[np.ndarray] = dataclasses.field(default_factory=list)
+
+    @property
+    def others(self) -> list[Any]:
+        """The columns that are not numbers."""
+        return [*self.categories, *self.dates]
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def __getitem__(self, rows: np.ndarray) -> "TypedTable":
+        categories = [cells.take(rows) for cells in self.categories]
+        return TypedTable(
+            self.layout, self.numbers[rows], categories, [d[rows] for d in self.dates]
+        )
+
+
+@storable
+@dataclasses.dataclass(frozen=True)
+class Layout:
+    """What the training table held. It decides how later tables are read, however short."""
+
+    names: list[Name]
+    numbers: list[Name]
+    categories: list[Name] = dataclasses.field(default_factory=list)
+    dates: list[Name] = dataclasses.field(default_factory=list)
+    left_out: dict[Name, str] = dataclasses.field(default_factory=dict)
+    decimal_comma: bool | None = None
+    day_first: bool | None = None
+
+    @property
+    def used(self) -> list[Name]:
+        """The columns that become features, in the features' order."""
+        return [*self.numbers, *self.categories, *self.dates]
+
+    def read(self, data: Any) -> TypedTable:
+        """New rows, with columns matched by name or, where either side has none, by position."""
+        if isinstance(data, TypedTable):
+            return data
+        table = as_table(data)
+        if isinstance(table, np.ndarray):
+            if table.shape == (0, 1):
+                table = np.empty((0, len(self.names)))
+            self._check_width(table.shape[1])
+            if len(self.numbers) == len(self.names):
+                return TypedTable(self, table)
+        table = with_names(table)
+        if _positional(self.names) != _positional(table.names) and not self._named_in(table):
+            self._check_width(len(table.names))
+            table = dataclasses.replace(table, names=self.names)
+        return self._typed(table.select(self.used))
+
+    def _named_in(self, table: Table) -> bool:
+        return set(map(str, self.used)) <= set(map(str, table.names))
+
+    def _check_width(self, width: int) -> None:
+        if width != len(self.names):
+            names = "" if _positional(self.names) else f" ({listed(self.names)})"
+            raise ValueError(
+                f"expected {len(self.names)} columns{names} as in training, but got {width}; "
+                f"a single row has the shape (1, {len(self.names)})"
+            )
+
+    def _typed(self, table: Table) -> TypedTable:
+        from mvad_jax.data.columns import text, values
+
+        numbers, comma = values.number_columns(table.select(self.numbers), self.decimal_comma)
+        dates, day_first = values.date_columns(table.select(self.dates), self.day_first)
+        return TypedTable(
+            dataclasses.replace(self, decimal_comma=comma, day_first=day_first),
+            np.array(numbers, float).reshape(len(numbers), len(table)).T,
+            [text.distinct(column) for column in table.select(self.categories).columns],
+            dates,
+        )
+
+
+def read_training_table(data: Any, column_types: Mapping[Name, str] | None = None) -> TypedTable:
+    """Decide each column's role. Every column of a numeric array is taken as a measurement."""
+    table = as_table(data)
+    if not len(table):
+        raise ValueError("the table has no rows")
+    if isinstance(table, np.ndarray) and not column_types:
+        positions: list[Name] = list(range(table.shape[1]))
+        typed = TypedTable(Layout(positions, positions), table)
+    else:
+        typed = _with_roles(with_names(table), column_types or {})
+    if not typed.layout.used:
+        reasons = listed(f"{name} ({why})" for name, why in typed.layout.left_out.items())
+        raise ValueError(
+            f"no column can be used: {reasons or 'the table has none'}. "
+            "Setting a column's type (column_types, or --type) makes it count"
+        )
+    return typed
+
+
+def _with_roles(table: Table, column_types: Mapping[Name, str]) -> TypedTable:
+    from mvad_jax.data.columns import roles
+    from mvad_jax.data.columns.cycles import covered_cycles
+
+    chosen = [table.names[at] for at in table.positions(list(column_types))]
+    stated = dict(zip(chosen, column_types.values(), strict=True))
+    results = [name for name in earlier_results(table.names) if name not in stated]
+    stated |= dict.fromkeys(results, "ignore")
+    by_kind: dict[str, list[Name]] = {kind: [] for kind in COLUMN_TYPES}
+    rest = table.select([name for name in table.names if name not in stated])
+    kinds = stated | dict(
+        zip(rest.names, roles.written_kinds(rest.names, rest.columns), strict=True)
+    )
+    for name in table.names:
+        by_kind[kinds[name]].append(name)
+    numbers, categories, dates, ignored = by_kind.values()
+    typed = Layout(table.names, numbers, categories, dates)._typed(table)
+
+    doubts = [
+        *map(roles.why_not_number, numbers, typed.numbers.T, [table.origin] * len(numbers)),
+        *map(roles.why_not_category, categories, typed.categories),
+    ]
+    reasons = {
+        n: why for n, why in zip(numbers + categories, doubts, strict=True) if n not in stated
+    }
+    reasons |= dict.fromkeys(ignored, "as asked") | dict.fromkeys(results, "earlier result")
+    for name, moments in zip(dates, typed.dates, strict=True):
+        reasons[name] = None if covered_cycles(moments) else "dates that cover no day, week or year"
+    left_out = {name: why for name in table.names if (why := reasons.get(name))}
+
+    def kept(names: list[Name], columns: Any) -> list[Any]:
+        return [column for name, column in zip(names, columns, strict=True) if name not in left_out]
+
+    layout = dataclasses.replace(
+        typed.layout,
+        numbers=kept(numbers, numbers),
+        categories=kept(categories, categories),
+        dates=kept(dates, dates),
+        left_out=left_out,
+    )
+    for name, cells in kept(categories, zip(categories, typed.categories, strict=True)):
+        if len(cells.counts) > _MOST_CATEGORIES:
+            raise ValueError(
+                f"column {name!r} has {len(cells.counts):,} categories, past the limit of "
+                f"{_MOST_CATEGORIES:,}; leave it out"
+            )
+    matrix = typed.numbers[:, kept(numbers, range(len(numbers)))]
+    return TypedTable(layout, matrix, kept(categories, typed.categories), kept(dates, typed.dates))
+
+
+def _positional(names: list[Name]) -> bool:
+    return names == list(range(len(names)))

@@ -1,0 +1,140 @@
+"""The values of a table's number and date columns, whether they come typed or as text."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mvad_jax.data.columns import text
+from mvad_jax.data.columns.dates import read_dates, typed_seconds
+from mvad_jax.data.columns.numbers import doubtful_numbers, plain_numbers, read_numbers
+from mvad_jax.data.columns.readings import Readings
+from mvad_jax.data.notices import listed, tell
+from mvad_jax.data.table import Name, Table
+
+
+class _Notation(NamedTuple):
+    noun: str
+    read: Callable[[text.Distinct], Readings]
+    doubtful: Callable[[Readings], np.ndarray]
+    question: str
+
+
+_NUMBERS = _Notation(
+    "number",
+    read_numbers,
+    doubtful_numbers,
+    "may have a decimal mark or a thousands separator. Pass --decimal-comma or --decimal-point",
+)
+_DATES = _Notation(
+    "date",
+    read_dates,
+    lambda readings: readings.two_faced,
+    "may start with the day or with the month. Pass --day-first or --month-first",
+)
+
+
+def is_moment(column: pa.Array) -> bool:
+    """Whether Arrow types the column as dates or times."""
+    return (
+        pa.types.is_temporal(column.type)
+        and hasattr(column.type, "bit_width")
+        and not (pa.types.is_duration(column.type) or pa.types.is_interval(column.type))
+    )
+
+
+def is_quantity(column: pa.Array) -> bool:
+    """Whether Arrow types the column as numbers or durations."""
+    tests = pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_duration
+    return any(test(column.type) for test in tests)
+
+
+def quantities(column: pa.Array) -> np.ndarray:
+    """The values of a typed column of numbers, or of durations in seconds."""
+    return typed_seconds(column) if pa.types.is_duration(column.type) else text.floats(column)
+
+
+def number_columns(table: Table, usual: bool | None) -> tuple[list[np.ndarray], bool | None]:
+    """Every column as numbers, and whether they have decimal commas. `usual` settles a doubt."""
+    stated = table.spelling.decimal_comma
+    typed = [is_quantity(column) or pa.types.is_boolean(column.type) for column in table.columns]
+    texts = [text.as_text(c) for c, known in zip(table.columns, typed, strict=True) if not known]
+    plain = [None] * len(texts) if stated else plain_numbers(texts)
+    in_turn = iter(plain)
+    found = [
+        quantities(column) if known else next(in_turn)
+        for column, known in zip(table.columns, typed, strict=True)
+    ]
+    points = any(
+        values is not None and (np.modf(values)[0] != 0)[~np.isnan(values)].any()
+        for values in plain
+    )
+    return _completed(table, found, _NUMBERS, stated, {False} if points else set(), usual)
+
+
+def date_columns(table: Table, usual: bool | None) -> tuple[list[np.ndarray], bool | None]:
+    """Every column as seconds since 1970, and whether days come first. `usual` settles a doubt."""
+    found = [typed_seconds(column) if is_moment(column) else None for column in table.columns]
+    return _completed(table, found, _DATES, table.spelling.day_first, set(), usual)
+
+
+def _completed(
+    table: Table,
+    found: list[np.ndarray | None],
+    notation: _Notation,
+    stated: bool | None,
+    seen: set[bool],
+    usual: bool | None,
+) -> tuple[list[np.ndarray], bool | None]:
+    """Read the columns not yet `found`. A column follows its own cells, or else the table's."""
+    readings = {
+        at: notation.read(text.distinct(table.columns[at], text.PLACEHOLDERS))
+        for at, values in enumerate(found)
+        if values is None
+    }
+    seen = seen | {r.evidence for r in readings.values() if r.evidence is not None}
+    shared = _first_known(stated, next(iter(seen)) if len(seen) == 1 else None, usual)
+    columns = []
+    for at, (name, values) in enumerate(zip(table.names, found, strict=True)):
+        if values is None:
+            convention = _first_known(stated, readings[at].evidence, shared)
+            _check(table, name, readings[at], notation, convention)
+            values = readings[at].values(convention)
+        columns.append(values)
+    return columns, shared
+
+
+def _check(
+    table: Table, name: Name, readings: Readings, notation: _Notation, convention: bool | None
+) -> None:
+    cells = readings.cells
+
+    def quoted(row: int) -> str:
+        cell = pc.utf8_slice_codeunits(cells.texts[cells.codes[row]], 0, 40).as_py()
+        return f"{cell!r} ({table.place(row)})"
+
+    if convention is None and (doubtful := notation.doubtful(readings)).any():
+        example = quoted(int(cells.spread(doubtful, False).argmax()))
+        raise ValueError(
+            f"column {name!r}: {example} {notation.question}, or in Python convert the column"
+        )
+    if (rows := readings.unreadable_rows(convention)).size:
+        examples = listed(map(quoted, rows[:3]))
+        if table.origin is not None:  # A part says nothing of the rest, and is one of many.
+            if name not in table.origin.noted:
+                table.origin.noted.add(name)
+                tell(
+                    f"column {name!r}: cells that are not a {notation.noun} are read as missing, "
+                    f"such as {examples}"
+                )
+            return
+        if len(rows) == cells.counts.sum():
+            raise ValueError(f"column {name!r} should hold {notation.noun}s, not {examples}")
+        count = f"{len(rows):,} cells are" if len(rows) > 1 else "1 cell is"
+        tell(f"column {name!r}: {count} not a {notation.noun}, and read as missing: {examples}")
+
+
+def _first_known(*choices: bool | None) -> bool | None:
+    return next((choice for choice in choices if choice is not None), None)

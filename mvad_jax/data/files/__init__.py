@@ -1,0 +1,1 @@
+"""Files on disk: finding, parsing and writing them."""

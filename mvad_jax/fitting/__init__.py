@@ -1,0 +1,1 @@
+"""Sample, hold out, encode, train, score, threshold, explain and save, for any method."""

@@ -1,0 +1,95 @@
+"""What a fit leaves behind. These records are the contents of a model file."""
+
+import dataclasses
+import functools
+from typing import Any
+
+import jax
+import numpy as np
+from jaxtyping import PyTree
+
+from mvad_jax.data.encoders.encoder import Encoder, Features
+from mvad_jax.fitting.scorer import Scorer
+from mvad_jax.methods.template import Method
+from mvad_jax.storable import storable
+from mvad_jax.training import History
+
+
+@storable
+@dataclasses.dataclass(frozen=True)
+class Trained:
+    """A method's result."""
+
+    method: Method
+    params: PyTree
+    history: History = dataclasses.field(default_factory=dict)
+    details: dict[str, Any] = dataclasses.field(default_factory=dict)
+    """Whatever else the detector exposes, such as the rows that it kept."""
+
+
+@storable
+@dataclasses.dataclass(frozen=True)
+class Sample:
+    """The rows that a fit held, of an input too large to hold."""
+
+    total: int
+    rows: np.ndarray
+    typical_scores: np.ndarray
+    """Of rows drawn apart from those, because a method may favour the rows that it trained on."""
+
+
+@storable
+@dataclasses.dataclass(frozen=True)
+class Fitted:
+    """A method's result with all that the detector layer adds to it."""
+
+    encoder: Encoder
+    trained: Trained
+    example_shapes: list[tuple[int, ...]]
+    range_weight: float
+    scores: np.ndarray
+    """Of every row given to `fit`, or of every row in its `sample`, held out or not."""
+    trained_on: np.ndarray | None
+    """The rows that were not held out, if any were."""
+    calibration: np.ndarray | None
+    """The scores of clean rows that training did not see."""
+    threshold: float
+    sample: Sample | None = None
+    all_scores: np.ndarray | None = None
+    """Of every row that the `sample` stands for. A model file goes without them."""
+
+    @property
+    def rows(self) -> int:
+        """How many rows `fit` was given."""
+        return len(self.scores) if self.sample is None else self.sample.total
+
+    @property
+    def typical_scores(self) -> np.ndarray:
+        """The scores of all rows given to `fit`, or of an even sample of them."""
+        return self.scores if self.sample is None else self.sample.typical_scores
+
+    @property
+    def given_scores(self) -> np.ndarray:
+        """The score of every row given to `fit`."""
+        scores = self.scores if self.sample is None else self.all_scores
+        if scores is None:
+            raise AttributeError(
+                f"the scores of the {self.rows:,} training rows were not kept; "
+                "call decision_function or predict on them"
+            )
+        return scores
+
+    @functools.cached_property
+    def scorer(self) -> Scorer:
+        return Scorer(self.trained.method, jax.device_put(self.trained.params), self.range_weight)
+
+    @property
+    def example(self) -> Features:
+        """One encoded row. Several views come as a tuple, and there are never fewer than two."""
+        rows = tuple(np.zeros((1, *shape), np.float32) for shape in self.example_shapes)
+        return rows if len(rows) > 1 else rows[0]
+
+    @functools.cached_property
+    def reference(self) -> np.ndarray:
+        """The sorted scores among which p-values rank."""
+        return np.sort(self.typical_scores if self.calibration is None else self.calibration)

@@ -1,0 +1,1 @@
+"""DERM: collaborative autoencoders under an aggregated loss."""

@@ -1,0 +1,74 @@
+"""Collaborative autoencoders: several see one batch and share one aggregated loss."""
+
+import dataclasses
+import functools
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from jaxtyping import Array, Float, Key, PyTree, Scalar
+
+from mvad_jax.methods.template import Attribution, Cells, attribute_by_repair, memoized
+from mvad_jax.networks import Autoencoder, initialize, noise
+from mvad_jax.storable import storable
+from mvad_jax.training import Hyper, TrainStep, aggregated, make_train_step
+
+_IMPUTATIONS, _TIMES_HIDDEN = 10, 4
+
+
+@storable
+@dataclasses.dataclass(frozen=True)
+class CollaborativeAutoencoders:
+    """Parameters have a first axis over the members."""
+
+    hidden: tuple[int, ...]
+
+    @property
+    def network(self) -> Autoencoder:
+        return Autoencoder(self.hidden)
+
+    def init(self, rng: np.random.Generator, features: int, members: int) -> PyTree:
+        return initialize(rng, self.network, np.zeros(features, np.float32), members=members)
+
+    @memoized
+    def train_step(self, aggregate: Callable[..., Scalar]) -> TrainStep:
+        """Needs the hyper values learning_rate, dropout, jitter, loss_floor and perhaps t."""
+        loss = aggregated(self.example_loss, aggregate, collaborative=True)
+        return make_train_step(loss, optax.adam)
+
+    def example_loss(self, params: PyTree, key: Key[Array, ""], row: Cells, hyper: Hyper) -> Scalar:
+        """One member's error in restoring a row from a damaged copy, which it cannot echo."""
+        dice = noise.uniform(key, row.values.shape)
+        # Where a cell is kept its die is still uniform, so it can serve again for the jitter.
+        centred = (2 * dice - 1 - hyper["dropout"]) / (1 - hyper["dropout"])
+        jittered = row.values + centred * 3**0.5 * hyper["jitter"]
+        damaged = jnp.where(dice > hyper["dropout"], jittered, 0)
+        return self._error(params, damaged, row) + hyper["loss_floor"]
+
+    def reconstruct(self, params: PyTree, x: Float[Array, "... d"]) -> Float[Array, "k ... d"]:
+        """Each member's reconstruction."""
+        return jax.vmap(self.network.apply, (0, None))(params, x)  # type: ignore[return-value]
+
+    def score(self, params: PyTree, cells: Cells) -> Float[Array, " n"]:
+        return jax.vmap(self._error, (0, None, None))(params, cells.values, cells).mean(0)
+
+    def attribute(self, params: PyTree, cells: Cells) -> Attribution:
+        # A cell's own error misleads: an odd value drags its reconstruction, and others', along.
+        score = functools.partial(self.score, params)
+        return attribute_by_repair(score, cells, self.impute(params, cells.values))
+
+    def impute(self, params: PyTree, x: Float[Array, "n d"]) -> Float[Array, "n d"]:
+        """Each cell as the others predict it: its mean over damaged copies that hide it."""
+        turns = np.tile(np.arange(_IMPUTATIONS)[:, None], x.shape[-1])
+        hidden = np.random.default_rng(0).permuted(turns < _TIMES_HIDDEN, axis=0)[:, None]
+        restored = self.reconstruct(params, jnp.where(hidden, 0, x[None])).mean(0)
+        return jnp.where(hidden, restored, 0).sum(0) / _TIMES_HIDDEN
+
+    def _error(
+        self, params: PyTree, x: Float[Array, "... d"], target: Cells
+    ) -> Float[Array, "..."]:
+        """One member's mean over the observed cells, so that their count does not set the scale."""
+        errors = jnp.where(target.observed, self.network.apply(params, x) - target.values, 0) ** 2
+        return errors.sum(-1) / jnp.maximum(target.observed.sum(-1, dtype=jnp.float32), 1)

@@ -1,0 +1,98 @@
+"""The ensemble's parts, and their sum on a scale that is fixed in training."""
+
+import dataclasses
+import functools
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, PyTree
+
+from mvad_jax.methods.derm.model import CollaborativeAutoencoders
+from mvad_jax.methods.ensemble.landmarks import Landmarks
+from mvad_jax.methods.ensemble.marginals import CellMeasures, Marginals
+from mvad_jax.methods.one_class import NeighborDistance, map_rows
+from mvad_jax.methods.template import Attribution, Cells, attribute_by_repair
+from mvad_jax.storable import storable
+
+
+@storable
+class Space(NamedTuple):
+    """How much each reading of a cell counts in a distance between rows."""
+
+    size: float
+    rank: float
+    rarity: float
+
+    def rows(self, readings: CellMeasures) -> Any:
+        """Works in NumPy if it is given NumPy."""
+        blocks = [weight * block for weight, block in zip(self, readings, strict=True) if weight]
+        return readings.rank.__array_namespace__().concat(blocks, axis=1)
+
+
+@storable
+class Scale(NamedTuple):
+    """Maps the parts to their weighted sum: `log(part + offset) @ weights - shift`."""
+
+    offsets: Float[Array, " parts"]
+    weights: Float[Array, " parts"]
+    shift: Float[Array, ""]
+
+    @classmethod
+    def of_one(cls, part: int, parts: int) -> "Scale":
+        """The scale on which the score is the logarithm of one part."""
+        offsets, weights = np.full(parts, 1e-6), np.arange(parts) == part
+        return cls._make(np.asarray(x, np.float32) for x in (offsets, weights, 0))
+
+    @classmethod
+    def fit(cls, parts: np.ndarray, shares: np.ndarray) -> "Scale":
+        """Make each part's median 0 and its deviation its share, over `(rows, parts)`."""
+        offsets = parts.mean(0) / 10 + 1e-6
+        logs = np.log(parts + offsets)
+        medians = np.median(logs, 0)
+        weights = shares / shares.sum() / (1.25 * np.abs(logs - medians).mean(0) + 1e-2)
+        return cls._make(np.asarray(x, np.float32) for x in (offsets, weights, medians @ weights))
+
+
+@storable
+class EnsembleParams(NamedTuple):
+    autoencoders: PyTree
+    marginals: Marginals
+    references: tuple[Any, ...]
+    """For each space, `Landmarks` or the stored rows of a neighbour search."""
+    scale: Scale
+
+
+@storable
+@dataclasses.dataclass(frozen=True)
+class TableEnsemble:
+    """Sums the autoencoders' error, the cells' rarity, and a distance in each of `spaces`."""
+
+    autoencoders: CollaborativeAutoencoders
+    spaces: tuple[Space, ...]
+    neighbors: NeighborDistance
+
+    def score(self, params: EnsembleParams, cells: Cells) -> Float[Array, " n"]:
+        readings = params.marginals.read(self.filled(params.autoencoders, cells), cells.observed)
+        rarity = jnp.sqrt(jnp.sum(jnp.maximum(readings.rarity, 0) ** 2, 1) + 0.1)
+        parts = [self.autoencoders.score(params.autoencoders, cells), rarity]
+        for space, references in zip(self.spaces, params.references, strict=True):
+            parts.append(self._distance(references, space.rows(readings)))
+        offsets, weights, shift = params.scale
+        return sum(weights[at] * jnp.log(x + offsets[at]) for at, x in enumerate(parts)) - shift
+
+    def attribute(self, params: EnsembleParams, cells: Cells) -> Attribution:
+        expected = params.marginals.snap(
+            self.autoencoders.impute(params.autoencoders, cells.values)
+        )
+        return attribute_by_repair(functools.partial(self.score, params), cells, expected)
+
+    def filled(self, autoencoders: PyTree, cells: Cells) -> Float[Array, "n d"]:
+        """Each gap filled as the rest of its row suggests, so that it breaks no relation."""
+        guesses = self.autoencoders.reconstruct(autoencoders, cells.values).mean(0)
+        return jnp.where(cells.observed, cells.values, guesses)
+
+    def _distance(self, references: Any, rows: Float[Array, "n d"]) -> Float[Array, " n"]:
+        if isinstance(references, Landmarks):
+            return references.distance(rows)
+        return map_rows(functools.partial(self.neighbors.score, references), rows)

@@ -1,0 +1,170 @@
+"""From a row's evidence to its score, its likely kind, and the view to blame."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, Int, Scalar
+
+from mvad_jax.losses.multiview import cross_reconstruction
+from mvad_jax.methods.multiview.calibration import ViewCalibration, pooled, standardized
+from mvad_jax.methods.multiview.evidence import (
+    Evidence,
+    TrainedViews,
+    gather_evidence,
+    known_entries,
+)
+from mvad_jax.methods.multiview.stacked import ViewModel
+from mvad_jax.methods.template import Attribution, Cells
+from mvad_jax.storable import storable
+
+PARTS = ("reconstruction", "isolation", "cross", "alignment")
+OUTLIER_KINDS = ("attribute", "class", "both")
+
+_PAIRWISE = ("cross", "alignment")
+# Normal rows have a long tail of disagreement, so beyond this many deviations it counts by its log.
+_DISAGREEMENT_KNEE = 2.0
+# In robust deviations: where the other two parts start to count. Long documents reconstruct badly.
+_ONSETS = {"reconstruction": 4.0, "isolation": 1.0}
+# Likewise: where a view is odd on its own, or clearly so, and where views disagree.
+_ODD, _CLEARLY_ODD, _DISAGREE = 3.0, 4.0, 2.0
+_NEARLY_ALL = 0.8
+_CUT_PER_WEIGHT = 2.1
+
+
+@storable
+class CalibratedViews(NamedTuple):
+    """The parameters of `MultiViewScorer`."""
+
+    trained: TrainedViews
+    calibrations: dict[str, ViewCalibration]
+    gap_shifts: dict[str, Array]
+    """`[number of views, view]`. Their sum over a row's views is what its gaps add to its level."""
+    weights: dict[str, Scalar]
+
+
+class Diagnosis(NamedTuple):
+    """What is wrong with a row."""
+
+    parts: dict[str, Scalar]
+    """They sum to the score."""
+    kind: Int[Array, ""]
+    """An index into `OUTLIER_KINDS`."""
+    view_shares: Float[Array, " views"]
+    """They sum to one, or to zero in a row with no view."""
+
+
+@storable
+@dataclasses.dataclass(frozen=True)
+class MultiViewScorer:
+    """Scores rows with a trained CGAE or MultiVAE."""
+
+    model: ViewModel
+    calibrated: bool
+    """Whether parts count by how far they exceed typical rows, or are the model's plain losses."""
+
+    def score(self, params: CalibratedViews, cells: tuple[Cells, ...]) -> Float[Array, " n"]:
+        return sum(self.diagnose(params, cells).parts.values())  # type: ignore[return-value]
+
+    def diagnose(self, params: CalibratedViews, cells: tuple[Cells, ...]) -> Diagnosis:
+        """Each row's diagnosis."""
+        return self._each_row(self._diagnosis, params, cells)
+
+    def attribute(self, params: CalibratedViews, cells: tuple[Cells, ...]) -> Attribution:
+        return self._each_row(self._attribution, params, cells)
+
+    def _each_row(self, job: Callable, params: CalibratedViews, cells: tuple[Cells, ...]) -> Any:
+        def one(row: tuple[Cells, ...]) -> Any:
+            return job(params, gather_evidence(self.model, params.trained, row))
+
+        return jax.vmap(one)(cells)
+
+    def _diagnosis(self, params: CalibratedViews, evidence: Evidence) -> Diagnosis:
+        present, known = evidence.present, known_entries(evidence.present)
+        z, levels = {}, {}
+        for name in PARTS:
+            measured = params.calibrations[name], evidence.parts[name], known[name]
+            z[name] = standardized(*measured)
+            levels[name] = pooled(*measured)
+        if self.calibrated:
+            sizes = _surprises(_mended(params, levels, present))
+        else:
+            sizes = _losses(params, evidence)
+        parts = {name: params.weights[name] * sizes[name] for name in PARTS}
+
+        pairs = jnp.stack([jnp.sign(params.weights[name]) * z[name] for name in _PAIRWISE]).sum(0)
+        disagreements = jnp.sum(pairs + pairs.T, axis=1)
+        blame = parts["reconstruction"] * _shares(z["reconstruction"], present)
+        blame += (parts["cross"] + parts["alignment"]) * _shares(disagreements, present)
+        disagreement = jnp.maximum(levels["cross"], levels["alignment"])
+        kind = _kind(z["reconstruction"], disagreement, present)
+        return Diagnosis(parts, kind, _normalized(blame + 1e-6 * present))
+
+    def _attribution(self, params: CalibratedViews, evidence: Evidence) -> Attribution:
+        shares = self._diagnosis(params, evidence).view_shares
+        blame = tuple(
+            shares[v] * _normalized(jnp.square(errors))
+            for v, errors in enumerate(evidence.prediction_errors)
+        )
+        return Attribution(blame, evidence.expected)
+
+
+def calibrated_cut(weights: dict[str, Any]) -> Any:
+    """Calibrated scores have one scale, so one cut serves: about three deviations in every part."""
+    return _CUT_PER_WEIGHT * sum(weights.values())
+
+
+def _mended(
+    params: CalibratedViews, levels: dict[str, Scalar], present: Bool[Array, " views"]
+) -> dict[str, Scalar]:
+    """The levels less the effect of gaps. The correction fades out at the cut, so flags nothing."""
+    score = sum(params.weights[name] * size for name, size in _surprises(levels).items())
+    strength = jnp.maximum(1 - (score / calibrated_cut(params.weights)) ** 2, 0.0)
+    return {
+        name: level - strength * jnp.sum(params.gap_shifts[name][present.sum()] * present)
+        for name, level in levels.items()
+    }
+
+
+def _surprises(levels: dict[str, Scalar]) -> dict[str, Scalar]:
+    """Near zero for a part that is typical, so that it cannot hide one that is not."""
+    knee = _DISAGREEMENT_KNEE
+    excess = {name: levels[name] - onset for name, onset in _ONSETS.items()}
+    excess |= {name: knee * jnp.arcsinh(levels[name] / knee) for name in _PAIRWISE}
+    return jax.tree.map(jax.nn.softplus, excess)
+
+
+def _losses(params: CalibratedViews, evidence: Evidence) -> dict[str, Scalar]:
+    """The model's loss terms, in which an entry that needs a missing view takes its median."""
+    known, views = known_entries(evidence.present), len(evidence.present)
+    losses, distances = (
+        jnp.where(known[name], evidence.parts[name], params.calibrations[name].median)
+        for name in ("losses", "alignment")
+    )
+    return {
+        "reconstruction": jnp.trace(losses),
+        "isolation": evidence.parts["isolation"][0],
+        "cross": cross_reconstruction(losses) / (views - 1),
+        "alignment": cross_reconstruction(distances) / (2 * (views - 1)),
+    }
+
+
+def _kind(
+    oddness: Float[Array, " views"], disagreement: Scalar, present: Bool[Array, " views"]
+) -> Int[Array, ""]:
+    """Both, if views disagree and some but not all are odd; otherwise whichever stands out more."""
+    oddest, count = jnp.max(oddness), jnp.sum(present)
+    partly_odd = (oddest > _CLEARLY_ODD) & (jnp.sum(oddness > _ODD) < _NEARLY_ALL * count)
+    mixed = partly_odd & (disagreement > _DISAGREE)
+    by_class = (oddest <= _CLEARLY_ODD) & (count > 1) & (disagreement > oddest)
+    return jnp.where(mixed, 2, jnp.where(by_class, 1, 0))
+
+
+def _shares(z: Float[Array, " views"], present: Bool[Array, " views"]) -> Float[Array, " views"]:
+    return _normalized(jnp.square(jnp.maximum(z, 0.0) + 1e-3) * present)
+
+
+def _normalized(weights: Float[Array, " n"]) -> Float[Array, " n"]:
+    return weights / jnp.maximum(jnp.sum(weights), 1e-30)

@@ -1,0 +1,52 @@
+"""SRR: refine the rows, learn a representation from those kept, and refine again in it."""
+
+import dataclasses
+import itertools
+from typing import NamedTuple
+
+import jax
+from jaxtyping import Array, Float, PyTree
+
+from mvad_jax.methods.one_class import OneClass
+from mvad_jax.methods.one_class.preparation import Preparation
+from mvad_jax.methods.one_class.pretext import Pretext
+from mvad_jax.methods.template import Attribution, Cells
+from mvad_jax.storable import storable
+
+
+@storable
+class OneClassParams(NamedTuple):
+    """The arrays of each stage of a `OneClassMethod`."""
+
+    preparation: Preparation
+    classifier: PyTree
+    representation: PyTree = None
+
+
+@storable
+@dataclasses.dataclass(frozen=True)
+class OneClassMethod:
+    """A one-class classifier on prepared rows, or on the representation that `task` learnt."""
+
+    classifier: OneClass
+    task: Pretext | None = None
+
+    def score(self, params: OneClassParams, cells: Cells) -> Float[Array, " n"]:
+        def score_one(row: Array) -> Array:
+            features = self.task.features(params.representation, row) if self.task else row.ravel()
+            return self.classifier.score(params.classifier, features)
+
+        return jax.vmap(score_one)(params.preparation.rows(cells))
+
+    def attribute(self, params: OneClassParams, cells: Cells) -> Attribution:
+        return params.preparation.attribute(lambda cells: self.score(params, cells), cells)
+
+
+def refinement_epochs(epochs: int) -> list[int]:
+    """The epochs after which the rows are refined again: ever more rarely, and at the end.
+
+    >>> refinement_epochs(60)
+    [1, 2, 5, 10, 20, 50, 60]
+    """
+    marks = (first * 10**power for power in itertools.count() for first in (1, 2, 5))
+    return [*itertools.takewhile(lambda epoch: epoch < epochs, marks), epochs]

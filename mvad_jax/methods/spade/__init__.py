@@ -1,0 +1,1 @@
+"""SPADE: self-training from a few labels."""

@@ -1,0 +1,123 @@
+"""What can be checked of GPUs and TPUs without one."""
+
+import jax
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.base import clone
+from sklearn.metrics import roc_auc_score
+
+import mvad_jax as mv
+from mvad_jax.fitting import running
+from mvad_jax.training import chunks, make_mesh
+from tests import samples
+from tests.detectors.cases import CASES, Case
+
+X, TRUTH = samples.plane(400, 12)
+IMAGES = samples.stripes(400, 12)[0]
+CONDITION = np.arange(400) % 3
+
+# The convolutions have a size of their own, so that no trace made for the CPU serves them.
+OTHER_STEPS = [
+    (Case("SRR", {"representation": "goad"}), X),
+    (Case("SRR", {"representation": "rotation"}), IMAGES[:, :6, :6]),
+    (Case("SRR", {"representation": "cutpaste"}), IMAGES[:, :6, :6]),
+    (Case("RDA", {"tied": True}), IMAGES),
+    (Case("DCVAE", {"network": "convolutional", "likelihood": "bernoulli"}), IMAGES[:, :6, :6]),
+    (Case("DERM", {"aggregation": "term"}), X),
+]
+STEPS = [
+    *((case, X) for case in CASES if case.name != "SRR" and hasattr(case.build(), "compute_dtype")),
+    *OTHER_STEPS,
+]
+
+
+class ReachedTrainingError(Exception):
+    """Carries the run that a fit was about to train."""
+
+
+@pytest.mark.parametrize(
+    ("case", "data"),
+    [
+        pytest.param(case, data, id=repr(case.build()), marks=pytest.mark.xdist_group(case.name))
+        for case, data in STEPS
+    ],
+)
+def test_training_lowers_for_cuda_and_tpu(case, data, as_on_an_accelerator, monkeypatch):
+    def stop(runs, **options):
+        raise ReachedTrainingError(*runs)
+
+    monkeypatch.setattr(running, "train_together", stop)
+    with pytest.raises(ReachedTrainingError) as reached:
+        case.fit(data, compute_dtype="bfloat16")
+    (run,) = reached.value.args
+    export = jax.export.export(chunks.all_steps, platforms=["cuda", "tpu"])
+    text = export(run.step, None, run.state, run.batches.take(2, 2)).mlir_module()
+    assert "lhs_precision_type = bf16" in text
+    assert "jax.buffer_donor" in text or "tf.aliasing_output" in text
+    assert "callback" not in text
+
+
+@pytest.mark.xdist_group("DERM")
+def test_bfloat16_learns_and_keeps_float32_weights():
+    detector = mv.DERM(compute_dtype="bfloat16").fit(X)
+    assert roc_auc_score(TRUTH, detector.decision_scores_) > 0.9
+    assert {leaf.dtype for leaf in jax.tree.leaves(detector.params_)} == {np.dtype("float32")}
+
+
+@pytest.mark.parametrize(
+    ("detector", "known", "members"),
+    [
+        pytest.param(*row, id=name, marks=pytest.mark.xdist_group(name))
+        for row in [
+            (mv.DERM(epochs=5), {}, 2),
+            (mv.DCVAE(epochs=3), {"condition": CONDITION}, 1),
+            (mv.SPADE(epochs=2), {"labels": np.r_[[0] * 41, [-1] * 359]}, 1),
+            (mv.RDA(rounds=2), {}, 1),
+        ]
+        for name in [type(row[0]).__name__]
+    ],
+)
+def test_a_sharded_fit_equals_a_plain_one(detector, known, members, tmp_path):
+    plain = clone(detector).fit(X, **known)
+    sharded = clone(detector).set_params(devices=make_mesh(2, members)).fit(X, **known)
+    assert_allclose(sharded.history_["loss"], plain.history_["loss"], rtol=1e-4)
+    assert_allclose(sharded.decision_scores_, plain.decision_scores_, rtol=2e-3, atol=1e-3)
+    sharded.save(tmp_path / "model.mvad")
+    assert mv.load(tmp_path / "model.mvad").devices is None
+
+
+@pytest.mark.xdist_group("GDE")
+@pytest.mark.parametrize("devices", ["all", 2, "listed", "mesh"])
+def test_scoring_is_shared_among_the_devices(devices, monkeypatch):
+    devices = {"listed": jax.devices()[2:], "mesh": make_mesh(rows=2)}.get(devices, devices)
+    rows, detector = samples.plane(5000)[0], mv.GDE().fit(X)
+    expected = detector.decision_function(rows)
+    shared, used, put = clone(detector.set_params(devices=devices)).fit(X), set(), jax.device_put
+    monkeypatch.setattr(jax, "device_put", lambda x, to=None: used.add(to) or put(x, to))
+    assert_allclose(shared.decision_function(rows), expected, rtol=1e-6)
+    assert len(used - {None}) >= 2
+
+
+def test_devices_that_cannot_serve_are_explained():
+    with pytest.raises(ValueError, match="devices is 9, but JAX finds only 4"):
+        mv.DERM(devices=9).fit(X)
+    with pytest.raises(ValueError, match="devices must be 'all' or"):
+        mv.DERM(devices="gpu").fit(X)
+    with pytest.raises(ValueError, match="no members to split"):
+        mv.VAE(devices=make_mesh(members=2)).fit(X)
+
+
+@pytest.mark.xdist_group("DCVAE")
+def test_an_exported_scorer_takes_a_condition_and_needs_only_jax(new_process, tmp_path):
+    detector = mv.DCVAE(epochs=3).fit(X, condition=CONDITION)
+    (tmp_path / "scorer").write_bytes(detector.export(condition=0).serialize())
+    np.save(tmp_path / "rows.npy", detector.encode(X[:3]))
+    source = """
+import sys, jax, numpy
+scorer = jax.export.deserialize(bytearray(open(sys.argv[1] + "/scorer", "rb").read()))
+rows = numpy.load(sys.argv[1] + "/rows.npy")
+print(*scorer.call(rows, condition=numpy.int32([2, 2, 0])).tolist())
+"""
+    scores = np.array(new_process(source, tmp_path).split(), float)
+    assert_allclose(scores, detector.decision_function(X[:3], condition=[2, 2, 0]), rtol=1e-4)
