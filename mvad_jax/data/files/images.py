@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
+from mvad_jax.data.files import folders
 from mvad_jax.data.files.atomic import FileKind, replacing
-from mvad_jax.data.files.tables import folders
 from mvad_jax.data.notices import listed, tell
 from mvad_jax.data.table import Dataset
 

@@ -11,10 +11,11 @@ from typing import IO, Any, NamedTuple
 
 import numpy as np
 
+from mvad_jax.data.files import delimited
 from mvad_jax.data.files.header import Header, find_header
 from mvad_jax.data.files.options import FileOptions
 from mvad_jax.data.files.stray_rows import refuse_stray_rows
-from mvad_jax.data.files.tables import decoding, delimited, read_table_file
+from mvad_jax.data.files.tables import decoding, read_table_file
 from mvad_jax.data.streams.stream import CELL_BYTES, Stream
 from mvad_jax.data.table import Spelling, Table
 
