@@ -6,6 +6,7 @@ from PIL import Image
 from sklearn.metrics import roc_auc_score
 
 import mvad_jax as mv
+from mvad_jax.methods.rda.glaring import glaring_rows
 from tests import samples
 
 pytestmark = pytest.mark.xdist_group("RDA")
@@ -130,3 +131,23 @@ def test_a_folder_is_fitted_and_a_residual_map_marks_the_odd_stripe(tmp_path, on
     assert residuals.sum(0).argmax() == images[-1].mean(0).argmax()
     with pytest.raises(ValueError, match="for a table, call explain"):
         on_plane[0].residual_map(on_plane[1])
+
+
+@pytest.mark.parametrize("noise", [20, 1])
+@pytest.mark.parametrize("odd", [0, 1, 5])
+def test_bright_squares_among_plain_frames_are_not_learnt_and_equal_frames_pass(noise, odd):
+    frames = np.random.default_rng(0).integers(30, 30 + noise, (100, 8, 8), np.uint8)
+    frames[:odd, 2:6, 2:6] += 170
+    detector = mv.RDA().fit(frames)
+    assert set(np.argsort(-detector.decision_scores_)[:odd]) == set(range(odd))
+    assert detector.labels_[:odd].all()
+    assert detector.labels_[odd:].sum() <= (2 if noise > 1 else 0)
+
+
+def test_a_second_kind_of_frame_and_small_classes_are_not_glaring():
+    frames = np.random.default_rng(0).normal(0, 0.01, (200, 16))
+    frames[140:, :8] += 1
+    frames[7, 8:] += 1
+    assert np.flatnonzero(glaring_rows(frames)).tolist() == [7]
+    frames[:80] += np.eye(16)[:8].repeat(10, 0)
+    assert not glaring_rows(frames)[8:].any()

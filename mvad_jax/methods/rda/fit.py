@@ -6,6 +6,7 @@ import jax
 import numpy as np
 from jaxtyping import PyTree
 
+from mvad_jax.methods.rda.glaring import glaring_rows
 from mvad_jax.methods.rda.model import RobustAutoencoder, Split
 from mvad_jax.methods.reconstruction import flattened
 from mvad_jax.methods.template import Cells
@@ -34,7 +35,8 @@ def alternate(
     cells = jax.tree.map(flattened, cells)
     step = method.train_step()
     start = step.init(rng, method.init(rng, cells.values), learning_rate=rounds.learning_rate)
-    split = Split(cells.values, cells.values, np.ones(len(cells.values), np.float32))
+    trusted = ~glaring_rows(cells.values) if method.trim else np.ones(len(cells.values), bool)
+    split = Split(cells.values, cells.values, trusted.astype(np.float32))
     on_device, wanted = jax.device_put(cells), np.array(lam, np.float32)  # None becomes NaN.
     log: list[History] = []
     shrinkage = None

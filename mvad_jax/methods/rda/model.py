@@ -20,6 +20,8 @@ from mvad_jax.training import Diagnostics, Hyper, TrainStep, make_train_step
 _DEVIATIONS = 3.0
 _MAD_TO_DEVIATION = 1.4826
 _SMALLEST_LAMBDA = 1e-3
+_SMALLEST_SPREAD = 1e-3
+_GREY_LEVEL = 1 / 255
 _PASSES = 8
 
 
@@ -94,7 +96,7 @@ class RobustAutoencoder:
         residuals = reconstruction.residuals(restored, cells)
         allowance = self._allowance(params, restored)
         sizes = self._sizes(residuals / allowance)
-        lam = jnp.where(jnp.isnan(lam), self._automatic_lambda(sizes), lam)
+        lam = jnp.where(jnp.isnan(lam), self._automatic_lambda(sizes, residuals.shape[1]), lam)
         shrinkage = lam
         if self.penalty == "column":
             # Shrinking a column is shrinking its size, taken as a vector of one entry.
@@ -168,11 +170,19 @@ class RobustAutoencoder:
         squares = jnp.square(residuals)
         return jnp.sqrt(squares.sum(1) if self.penalty == "row" else squares.mean(0))
 
-    def _automatic_lambda(self, sizes: Array) -> Scalar:
+    def _automatic_lambda(self, sizes: Array, width: int) -> Scalar:
         if self.penalty == "cell":
             # Most pixels are restored exactly, which leaves their median deviation at zero.
             lam = jnp.sqrt(jnp.square(sizes).mean())
         else:
-            centre = jnp.median(sizes)
-            lam = centre + _DEVIATIONS * _MAD_TO_DEVIATION * jnp.median(jnp.abs(sizes - centre))
-        return jnp.maximum(lam, _SMALLEST_LAMBDA)
+            lam = robust_cut(sizes, _DEVIATIONS)
+        by_image = self.pixels and self.penalty == "row"
+        return jnp.maximum(lam, _GREY_LEVEL * width**0.5 if by_image else _SMALLEST_LAMBDA)
+
+
+def robust_cut(sizes: Any, deviations: float) -> Any:
+    """The median plus so many robust deviations. Where most sizes tie, it stays clear of them."""
+    xp = sizes.__array_namespace__()
+    centre = xp.median(sizes)
+    spread = _MAD_TO_DEVIATION * xp.median(xp.abs(sizes - centre))
+    return centre + deviations * xp.maximum(spread, _SMALLEST_SPREAD * centre)
