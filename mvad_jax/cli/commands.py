@@ -84,7 +84,10 @@ def score(options: Namespace) -> None:
     detector = load(options.model)
     if options.condition is not None and not hasattr(detector, "conditions_"):
         raise ValueError(f"{options.model} was fitted without --condition")
-    shape, views = getattr(detector.encoder_, "shape", None), getattr(detector, "view_names_", ())
+    shape, views = (
+        getattr(detector.encoder_, "file_shape", None),
+        getattr(detector, "view_names_", ()),
+    )
     given = _read(options, shape, views, detector.encoder_.used)
     with naming(given.name):
         large = isinstance(given.data, Stream)

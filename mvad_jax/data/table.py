@@ -91,6 +91,10 @@ class Table:
         return f"row {row if self.origin is None else self.origin.rows[row]}"
 
 
+class ByteShape(tuple[int, ...]):
+    """The shape of a model's images if it knows 8 bits a pixel, to which 16-bit files are cut."""
+
+
 @dataclasses.dataclass(frozen=True)
 class Dataset:
     """Examples, and what else is known of each. Any detector takes one in place of an array."""

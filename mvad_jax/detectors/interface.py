@@ -141,7 +141,7 @@ class FittedInterface:
 
     def _opened(self, X: Any) -> Any:
         """An input to score: a `Stream` if it is too large to hold, and otherwise typed rows."""
-        data = opened(X, getattr(self.encoder_, "shape", None))
+        data = opened(X, getattr(self.encoder_, "file_shape", None))
         return data if isinstance(data, Stream) else self.encoder_.read(data)
 
     def _context(self, rows: int, **given: Any) -> Context:

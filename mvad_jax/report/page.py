@@ -59,7 +59,7 @@ def write_report(
     """
     COUNT.check("top", top)
     PAGE_FILE.check_place(path)
-    shape = getattr(detector.encoder_, "shape", None)
+    shape = getattr(detector.encoder_, "file_shape", None)
     X = opened(X, shape)
     if names_dataset(X):
         X = read_dataset(X, shape)

@@ -9,10 +9,12 @@ import numpy as np
 from mvad_jax.data.encoders.encoder import Reasons, largest
 from mvad_jax.data.encoders.scaling import Scaling
 from mvad_jax.data.opening import names_dataset, read_dataset
+from mvad_jax.data.table import ByteShape
 from mvad_jax.storable import storable
 
 _SAMPLE_PIXELS = 1_000_000
 _DIM_BYTE = 64
+_BYTE_CEILING = 512
 _UNIT_CEILING = 2
 """Float images that stay below this are taken to run from 0 to 1, overshoot and all."""
 
@@ -64,10 +66,15 @@ class ImageEncoder:
     def left_out(self) -> dict[Any, str]:
         return {}
 
+    @property
+    def file_shape(self) -> tuple[int, ...]:
+        """What image files are brought to."""
+        return self.shape if self._sixteen_bits else ByteShape(self.shape)
+
     def read(self, data: Any) -> np.ndarray:
         """New images in the training images' units, whether they come as bytes or from 0 to 1."""
         named = f" in {data}" if isinstance(data, str | os.PathLike) else ""
-        images = read_images(read_dataset(data, self.shape).inputs if names_dataset(data) else data)
+        images = read_images(self._named(data) if names_dataset(data) else data)
         if images.shape[1:] != self.shape:
             raise ValueError(
                 f"expected images of shape {self.shape} as in training, "
@@ -82,6 +89,22 @@ class ImageEncoder:
             in_bytes = (images > _UNIT_CEILING).any((1, 2, 3), keepdims=True)
             return images * np.where(in_bytes, np.float32(1), np.float32(255))
         return images
+
+    def _named(self, data: Any) -> Any:
+        """Image files come at the model's depth. An array's type says nothing of its scale."""
+        dataset = read_dataset(data, self.file_shape)
+        images = dataset.inputs
+        if "file" not in dataset.columns or not dataset.holds_images:
+            return images
+        if images.dtype == np.uint16 and not self._sixteen_bits:
+            return (images >> 8).astype(np.uint8)
+        if images.dtype == np.uint8 and self.dtype == "uint16" and self._bounds[1] > 255:
+            return images * np.uint16(257)
+        return images
+
+    @property
+    def _sixteen_bits(self) -> bool:
+        return self.dtype == "uint16" or self._bounds[1] > _BYTE_CEILING
 
     @property
     def _bounds(self) -> tuple[float, float]:

@@ -2,11 +2,15 @@
 
 import os
 import re
+from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg")
+IMAGE_SUFFIXES = (
+    *(".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".bmp", ".tif", ".tiff", ".webp", ".gif"),
+    *(".pbm", ".pgm", ".ppm", ".pnm", ".pfm"),
+)
 PARQUET_SUFFIXES = (".parquet", ".pq")
 
 
@@ -24,13 +28,28 @@ def is_image_file(item: Any) -> bool:
 
 def images(folder: Path) -> list[Path]:
     """The images in a folder and its subfolders by name, without hidden ones."""
-    return [
-        file
-        for file in sorted(folder.rglob("*"))
-        if is_image_file(file)
-        and not file.is_dir()
-        and not any(part.startswith(".") for part in file.relative_to(folder).parts)
-    ]
+    return [file for file in visible_files(folder) if is_image_file(file)]
+
+
+def visible_files(folder: Path) -> list[Path]:
+    """The files in a folder and its subfolders by name. A folder with several names counts once.
+
+    A link to a folder further up is not followed, and stands in the list as if it were a file.
+    """
+    files, seen, waiting = [], set(), deque([folder])
+    above = folder.resolve().parents
+    while waiting:
+        if (real := (current := waiting.popleft()).resolve()) in seen:
+            continue
+        seen.add(real)
+        for path in sorted(path for path in current.iterdir() if path.name[0] != "."):
+            if not path.is_dir() or path.resolve() in above:
+                files.append(path)
+            elif path.is_symlink():  # Last, so that a folder goes by its real name.
+                waiting.append(path)
+            else:
+                waiting.appendleft(path)
+    return sorted(files)
 
 
 def parquet_parts(folder: Path) -> list[Path]:

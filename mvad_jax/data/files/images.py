@@ -1,4 +1,4 @@
-"""PNG and JPEG files as one array of equally shaped images, and residual maps as PNG files."""
+"""Image files as one array of equally shaped images, and residual maps as PNG files."""
 
 import contextlib
 import os
@@ -8,44 +8,51 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import ExifTags, Image, ImageOps
+from PIL import ExifTags, Image, ImageSequence
 
 from mvad_jax.data.files import folders
 from mvad_jax.data.files.atomic import FileKind, replacing
+from mvad_jax.data.files.pixels import grey, pixels_of, resized, upright_size
 from mvad_jax.data.notices import listed, tell
-from mvad_jax.data.table import Dataset
+from mvad_jax.data.table import ByteShape, Dataset
 
+_FORMATS = ("PNG", "JPEG", "BMP", "TIFF", "WEBP", "GIF", "PPM")
 _LONGEST_SIDE = 64
-_SIDEWAYS = (5, 6, 7, 8)  # EXIF orientations that swap height and width.
 _PANEL_SIDE = 192
 _MAP_FILE = FileKind.marked("a PNG image", b"\x89PNG")
 
 
 def read_image_dataset(source: Any, shape: Sequence[int] | None = None) -> Dataset:
-    """One image file, a list of them or a folder, with each image's file and folder."""
-    if isinstance(source, list | tuple):
-        files = list(map(Path, source))
-    elif not (files := folders.images(Path(source)) if Path(source).is_dir() else [Path(source)]):
-        raise ValueError(f"{source} holds no PNG, JPEG or Parquet files")
-    columns = {"file": list(map(str, files)), "folder": [file.parent.name for file in files]}
-    return Dataset(read_image_files(files, shape), {k: np.array(v) for k, v in columns.items()})
+    """One image file, a list of them or a folder, with each image's file and folder.
 
-
-def read_image_files(files: Sequence[Path], shape: Sequence[int] | None = None) -> np.ndarray:
-    """Upright, opaque uint8 images of `shape`: (height, width) or (height, width, channels).
-
-    By default they get the files' commonest size, and one channel if no file has any colour.
+    `shape` is (height, width) or (height, width, channels). By default the images get their
+    commonest size, and one channel if none has any colour.
     """
-    height, width, *channels = _checked(shape) or _common_size(map(_upright_size, files))
-    return _with_channels([_read(file, height, width) for file in files], channels, files)
+    files = list(map(Path, source)) if isinstance(source, list | tuple) else _files(Path(source))
+    sizes = (size for file in files for size in _sizes(file))
+    height, width, *channels = _checked(shape) or _common_size(sizes)
+    images, names, folder_names, animated = [], [], [], []
+    for file in files:
+        with _opened(file) as opened:
+            pages = [
+                pixels_of(p, height, width, isinstance(shape, ByteShape)) for p in _pages(opened)
+            ]
+            if opened.format in ("GIF", "PNG", "WEBP") and getattr(opened, "is_animated", False):
+                animated.append(file)
+        images += pages
+        names += [f"{file}[{at}]" for at in range(len(pages))] if pages[1:] else [str(file)]
+        folder_names += [file.parent.name] * len(pages)
+    if animated:
+        tell(f"only the first frame is read of the animated {listed(animated, most=3)}")
+    columns = {"file": np.array(names), "folder": np.array(folder_names)}
+    return Dataset(_stacked(images, channels, names), columns)
 
 
 def to_one_shape(images: Sequence[np.ndarray], shape: Sequence[int] | None = None) -> np.ndarray:
     """The same for decoded images of mixed sizes, each `(height, width, channels)`."""
     height, width, *channels = _checked(shape) or _common_size(im.shape[:2] for im in images)
-    pictures = (Image.fromarray(im[..., 0] if im.shape[2] == 1 else im) for im in images)
-    names = [f"image {index}" for index in range(len(images))]
-    return _with_channels([_rgb(picture, height, width) for picture in pictures], channels, names)
+    small = [resized(image, height, width, isinstance(shape, ByteShape)) for image in images]
+    return _stacked(small, channels, [f"image {index}" for index in range(len(images))])
 
 
 def write_residual_map(
@@ -80,47 +87,61 @@ def _common_size(sizes: Iterable[tuple[int, ...]]) -> tuple[int, int]:
     return max(1, round(height * scale)), max(1, round(width * scale))
 
 
-def _with_channels(
-    rgb: Sequence[np.ndarray], channels: list[int], names: Sequence[object]
-) -> np.ndarray:
-    coloured = [name for name, im in zip(names, rgb, strict=True) if (im != im[..., :1]).any()]
+def _stacked(images: Sequence[np.ndarray], channels: list[int], names: Sequence[str]) -> np.ndarray:
+    """One depth, and one number of channels."""
+    depths = {image.dtype.name: name for name, image in zip(names, images, strict=True)}
+    if "float32" in depths and len(depths) > 1:
+        raise ValueError(
+            f"{depths.pop('float32')} holds measurements and {depths.popitem()[1]} grey levels or "
+            "colours, which have no scale in common; read the two kinds apart"
+        )
+    if len(depths) > 1:
+        tell(f"8-bit images such as {depths['uint8']} are scaled up to the others' 16 bits")
+        images = [image * np.uint16(257) if image.dtype == np.uint8 else image for image in images]
+    coloured = [
+        name for name, im in zip(names, images, strict=True) if (im[..., 1:] != im[..., :1]).any()
+    ]
     if channels == [3] or (coloured and not channels):
-        return np.stack(rgb)
+        return np.stack([np.broadcast_to(image, (*image.shape[:2], 3)) for image in images])
     if coloured:
         tell(f"colour is ignored in {listed(coloured, most=3)}, because grey images are expected")
-    return np.stack([np.asarray(Image.fromarray(image).convert("L")) for image in rgb])[..., None]
+    return np.stack([grey(image) if image.shape[2] == 3 else image for image in images])
 
 
-def _upright_size(file: Path) -> tuple[int, int]:
+def _files(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    found = folders.visible_files(path)
+    if not (files := [file for file in found if folders.is_image_file(file)]):
+        held = f", only {listed(found, most=3)}" if found else ""
+        raise ValueError(f"{path} holds no images or tables of a kind that is read{held}")
+    if skipped := [file for file in found if not folders.is_image_file(file)]:
+        tell(f"skipped, as no images of a kind that is read: {listed(skipped, most=3)}")
+    return files
+
+
+def _sizes(file: Path) -> list[tuple[int, int]]:
     with _opened(file) as image:
-        sideways = image.getexif().get(ExifTags.Base.Orientation) in _SIDEWAYS
-        return image.size if sideways else (image.height, image.width)
+        return [upright_size(page) for page in _pages(image)]
 
 
-def _read(file: Path, height: int, width: int) -> np.ndarray:
-    with _opened(file) as image:
-        # A large JPEG decodes several times faster at a fraction of its size.
-        image.draft(None, (2 * max(height, width), 2 * max(height, width)))
-        return _rgb(ImageOps.exif_transpose(image), height, width)
-
-
-def _rgb(image: Image.Image, height: int, width: int) -> np.ndarray:
-    if image.mode.startswith("I"):
-        # Pillow's own conversion clips 16-bit grey instead of scaling it.
-        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-    if image.has_transparency_data:
-        white = Image.new("RGBA", image.size, "white")
-        image = Image.alpha_composite(white, image.convert("RGBA"))
-    return np.asarray(image.convert("RGB").resize((width, height), Image.Resampling.BILINEAR))
+def _pages(image: Image.Image) -> Iterator[Image.Image]:
+    """Each page of a TIFF, but not its thumbnails. Any other file is one picture."""
+    for at, page in enumerate(ImageSequence.Iterator(image) if image.format == "TIFF" else [image]):
+        if not (at and page.getexif().get(ExifTags.Base.NewSubfileType, 0) & 1):
+            yield page
 
 
 @contextlib.contextmanager
 def _opened(file: Path) -> Iterator[Image.Image]:
     try:
-        with Image.open(file, formats=("PNG", "JPEG")) as image:
+        with Image.open(file, formats=_FORMATS) as image:
             yield image
     except Image.UnidentifiedImageError:
-        raise ValueError(f"cannot read the image {file}: it is not a PNG or JPEG file") from None
-    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
+        raise ValueError(
+            f"cannot read the image {file}: it is damaged, or a kind of image that Pillow does not "
+            "decode, such as a TIFF of 64-bit or coloured floats; save those as one .npy file"
+        ) from None
+    except (OSError, SyntaxError, TypeError, ValueError, Image.DecompressionBombError) as error:
         why = getattr(error, "strerror", None) or error
         raise ValueError(f"cannot read the image {file}: {why}") from None

@@ -45,7 +45,10 @@ class _Records(Stream):
             raise ValueError(f"{name} holds no records")
         self._layout = layout or RecordLayout.seen_in(name, probe)
         inputs = self._layout.dataset(probe, shape).inputs
-        self._shape = inputs.shape[1:] if self._layout.picture else None
+        whole_shape = (
+            shape if shape == inputs.shape[1:] else inputs.shape[1:]
+        )  # Perhaps a ByteShape.
+        self._shape = whole_shape if self._layout.picture else None
         self._record_bytes = sum(map(_size, probe)) / len(probe)
         self._cells = math.prod(inputs.shape[1:])
 
