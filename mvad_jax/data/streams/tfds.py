@@ -4,7 +4,7 @@ import contextlib
 import importlib.util
 import os
 import sys
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,11 +12,12 @@ import requests
 import tensorflow_datasets as tfds
 
 from mvad_jax.data.notices import listed
+from mvad_jax.data.streams import tfrecord
 from mvad_jax.data.streams.record_layout import Field, RecordLayout, leaves
 from mvad_jax.data.streams.records import record_stream
 from mvad_jax.data.streams.stream import Stream
 
-_FORMAT = "array_record"
+_FORMATS = tfds.core.FileFormat
 _INSTALL = "Install the extra with: pip install 'mvad_jax[tfds]'"
 
 
@@ -81,7 +82,7 @@ def _prepared(name: str, data_dir: str | os.PathLike[str] | None) -> Any:
         raise needs_tensorflow
     try:
         with contextlib.redirect_stdout(sys.stderr):  # TFDS prints, and scores may be piped.
-            builder.download_and_prepare(file_format=_FORMAT)
+            _download_and_prepare(builder)
     except ImportError as error:
         if "tensorflow" not in str(error).lower():
             raise ValueError(f"cannot prepare tfds:{name}: {_brief(error)}") from None
@@ -95,21 +96,40 @@ def _prepared(name: str, data_dir: str | os.PathLike[str] | None) -> Any:
     return builder
 
 
-def _records(builder: Any, name: str, split: str) -> Iterable[Mapping[str, Any]]:
-    tfrecord = builder.info.available_file_formats() == {tfds.core.FileFormat.TFRECORD}
-    if tfrecord and not importlib.util.find_spec("tensorflow"):
+def _download_and_prepare(builder: Any) -> None:
+    if _has_array_record():
+        builder.download_and_prepare(file_format=_FORMATS.ARRAY_RECORD)
+        return
+    builder._example_writer = tfrecord.Writer  # The hook that TFDS offers to subclasses.
+    builder.download_and_prepare(file_format=_FORMATS.TFRECORD)
+
+
+def _records(builder: Any, name: str, split: str) -> Any:
+    stored = builder.info.file_format or _FORMATS.TFRECORD  # Early releases knew no other.
+    if stored == _FORMATS.ARRAY_RECORD and not _has_array_record():
         raise ValueError(
-            f"tfds:{name} is prepared in {builder.data_dir} as TFRecord files, and reading those "
-            f"needs TensorFlow. {_INSTALL}"
+            f"tfds:{name} is prepared in {builder.data_dir} as array_record, which is not "
+            "installed; install it, or move that folder away so that the data is prepared again"
         )
     try:
-        if tfrecord:
-            return tfds.as_numpy(builder.as_dataset(split))
-        return builder.as_data_source(split)
+        if stored == _FORMATS.TFRECORD:
+            return tfrecord.Examples(builder.info, split)
+        source, expected = builder.as_data_source(split), builder.info.splits[split].num_examples
+        if len(source) != expected:  # In Parquet, TFDS loses records and ignores slices.
+            raise ValueError(
+                f"TFDS gives {len(source):,} examples from {stored.value} files, not {expected:,}; "
+                "prepare it in another format"
+            )
+        return source
     except (ValueError, AssertionError) as error:
         raise ValueError(
             f"cannot read the split {split!r} of tfds:{name}: {_brief(error)}"
         ) from None
+
+
+def _has_array_record() -> bool:
+    """TFDS installs it on Linux only."""
+    return importlib.util.find_spec("array_record") is not None
 
 
 def _key(supervised_keys: Any, place: int) -> str | None:

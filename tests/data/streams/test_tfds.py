@@ -1,4 +1,7 @@
 import importlib.util
+import shutil
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -7,6 +10,7 @@ import tensorflow_datasets as tfds
 
 import mvad_jax as mv
 from mvad_jax.data.opening import load_tfds, read_dataset
+from mvad_jax.data.streams import tfrecord
 from mvad_jax.data.streams.tfds import RECIPES
 from tests import samples
 from tests.prepared import builder_class, prepare, prepare_images
@@ -86,6 +90,63 @@ def test_a_builder_of_your_own_is_prepared_once_and_prints_nothing(monkeypatch, 
     register(monkeypatch, lambda manager: runs.append(1) or {"train": [{"x": 4}]})
     assert [load_tfds("own").inputs.to_pylist() for _ in range(2)] == [[{"x": 4}]] * 2
     assert (runs, capsys.readouterr().out) == ([1], "")
+
+
+@pytest.fixture
+def tiles(folder):
+    """Ten images in three TFRecord shards, written by TFDS and TensorFlow."""
+    return shutil.copytree(Path(__file__).parent / "tfrecord" / "tiles", folder / "tiles")
+
+
+@pytest.mark.parametrize(
+    ("split", "rows"), [("train", range(10)), ("train[2:8]+train[:1]", [2, 3, 4, 5, 6, 7, 0])]
+)
+def test_tfrecord_is_read_without_tensorflow(tiles, split, rows):
+    dataset, rows = read_dataset(f"tfds:tiles@{split}"), np.array(rows)
+    np.testing.assert_array_equal(dataset.inputs, np.arange(60).reshape(10, 2, 3, 1)[rows])
+    assert {name: cells.tolist() for name, cells in dataset.columns.items()} == {
+        "label": [("even", "odd")[row % 2] for row in rows],
+        "weight": (rows / 4).tolist(),
+        "note": [f"é{row}" for row in rows],
+    }
+    picked = mv.stream(f"tfds:tiles@{split}")[np.array([6, 0, 6, 3])]
+    np.testing.assert_array_equal(picked.inputs, dataset.inputs[[6, 0, 6, 3]])
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [lambda b: b"", lambda b: b[:-9], lambda b: b"\1" + b[1:], lambda b: b[:40] + b"?" + b[41:]],
+)
+def test_a_damaged_tfrecord_shard_is_named(tiles, damage):
+    (shard,) = tiles.rglob("*00001-of*")
+    shard.write_bytes(damage(shard.read_bytes()))
+    with pytest.raises(ValueError, match="00001-of-00003 is damaged"):
+        read_dataset("tfds:tiles")
+
+
+def test_shards_are_written_byte_for_byte_as_tensorflow_writes_them(tiles, folder):
+    (shard,) = tiles.rglob("*00001-of*")
+    tfrecord.Writer().write(
+        folder / "copy", enumerate(tfrecord._Shard(tfds.core.Path(shard)).read(np.arange(4)))
+    )
+    assert (folder / "copy").read_bytes() == shard.read_bytes()
+
+
+def test_a_slice_that_tfds_would_ignore_is_refused(folder):
+    prepare(folder, "counts", {"x": np.int64}, {"train": [{"x": 1}] * 9}, file_format="parquet")
+    assert len(load_tfds("counts")) == 9
+    with pytest.raises(ValueError, match="gives 9 examples from parquet files, not 3"):
+        load_tfds("counts", "train[:3]")
+
+
+def test_without_array_record_data_is_prepared_as_tfrecord(folder, monkeypatch):
+    prepare(folder, "counts", {"x": np.int64}, {"train": [{"x": 1}]})
+    monkeypatch.setitem(sys.modules, "array_record", None)
+    register(monkeypatch, lambda manager: {"train": [{"x": x} for x in range(250)]})
+    assert load_tfds("own", "train[95:205]").inputs["x"].to_pylist() == list(range(95, 205))
+    assert list(folder.glob("own/*/*.tfrecord*"))
+    with pytest.raises(ValueError, match="as array_record, which is not installed"):
+        load_tfds("counts")
 
 
 @pytest.mark.skipif(bool(importlib.util.find_spec("tensorflow")), reason="it would download")
