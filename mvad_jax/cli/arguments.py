@@ -113,8 +113,8 @@ def _add_file_options(parser: argparse.ArgumentParser) -> None:
         "files",
         nargs="+",
         metavar="FILE",
-        help="CSV, TSV or JSON Lines (also gzipped), Parquet, xlsx, .npy, .npz, .mat, a folder of "
-        "images or of Parquet files, tfds:NAME, or - for standard input; with --key, one table "
+        help="CSV, TSV, JSON (also gzipped), Parquet, xlsx, .npy, .npz, .mat, a folder of "
+        "images or of such tables, tfds:NAME, or - for standard input; with --key, one table "
         "for each view",
     )
     add = parser.add_argument_group("reading the file").add_argument
@@ -133,7 +133,7 @@ def _add_file_options(parser: argparse.ArgumentParser) -> None:
     lines: dict[str, Any] = {"type": _count, "action": "append", "default": [], "metavar": "N"}
     add("--skip-line", dest="skip_lines", help="leave a line out", **lines)
     add("--keep-line", dest="keep_lines", help="a line is data, not units or totals", **lines)
-    add("--sheet", metavar="NAME", help="a workbook's sheet; default: the first")
+    add("--sheet", metavar="NAME", help="a workbook's sheet, or the key of JSON records")
     for flag, setting, value, meaning in (
         ("--decimal-comma", "decimal_comma", True, "1,234 is a little over one"),
         ("--decimal-point", "decimal_comma", False, "1,234 is over a thousand"),
@@ -161,9 +161,11 @@ def _gigabytes(text: str) -> float:
 
 
 def _delimiter(text: str) -> str:
-    character = "\t" if text in ("tab", r"\t") else text
+    character = {"tab": "\t", r"\t": "\t", "space": " "}.get(text, text)
     if len(character) != 1 or not character.isascii() or character in '"\r\n':
-        raise argparse.ArgumentTypeError(f"expected one ASCII character or 'tab', not {text!r}")
+        raise argparse.ArgumentTypeError(
+            f"expected one ASCII character, 'tab' or 'space', not {text!r}"
+        )
     return character
 
 

@@ -5,7 +5,14 @@ from argparse import Namespace
 from pathlib import Path
 
 from mvad_jax.data.files.atomic import FileKind
-from mvad_jax.data.files.folders import names_parquet, parquet_parts
+from mvad_jax.data.files.folders import (
+    TEXT_PART_SUFFIXES,
+    ending,
+    names_parquet,
+    names_text_folder,
+    parquet_parts,
+    text_parts,
+)
 from mvad_jax.data.files.output import SCORES_FILE, check_table_name
 from mvad_jax.fitting.model_file import MODEL_FILE
 
@@ -48,8 +55,10 @@ def _check(output: Path, kind: FileKind, inputs: tuple[str | Path, ...]) -> None
 
 
 def _would_be_a_part(output: Path, folder: Path) -> bool:
-    if not (folder.is_dir() and names_parquet(folder)):
+    texts = names_text_folder(folder)
+    if not (texts or (folder.is_dir() and names_parquet(folder))):
         return False
     inside = output.parent.resolve().is_relative_to(folder.resolve())
-    replaces = output.exists() and any(map(output.samefile, parquet_parts(folder)))
-    return replaces or (inside and names_parquet(output))
+    parts = text_parts(folder) if texts else parquet_parts(folder)
+    joins = names_parquet(output) or (texts and ending(output.name) in TEXT_PART_SUFFIXES)
+    return (output.exists() and any(map(output.samefile, parts))) or (inside and joins)

@@ -8,13 +8,18 @@ from typing import Any
 import numpy as np
 
 from mvad_jax.data.files.arrays import ARRAY_SUFFIXES, mapped_array, read_arrays
-from mvad_jax.data.files.folders import IMAGE_SUFFIXES, is_image_file, names_parquet
+from mvad_jax.data.files.folders import (
+    IMAGE_SUFFIXES,
+    is_image_file,
+    names_parquet,
+    names_text_folder,
+)
 from mvad_jax.data.files.options import FileOptions
 from mvad_jax.data.streams.arrays import ArrayStream
 from mvad_jax.data.streams.records import record_stream
 from mvad_jax.data.streams.stream import Stream
 from mvad_jax.data.streams.views import ViewsStream
-from mvad_jax.data.table import Dataset, Spelling, Table
+from mvad_jax.data.table import Dataset, Table
 
 TFDS_PREFIX = "tfds:"
 
@@ -26,7 +31,8 @@ def stream(source: Any, *, memory: float | None = None, **options: Any) -> Strea
     """An input that detectors read a block at a time if it is too large to hold.
 
     Args:
-        source: A Parquet file or folder, a CSV or .npy file, an array (memory-mapped, as a rule),
+        source: A Parquet, CSV or JSON Lines file or a folder of them, a .npy file, an array
+            (memory-mapped, as a rule),
             "tfds:NAME", a TFDS or Grain data set, any other sequence or iterable of records, or a
             list or dict of files or arrays as views.
         memory: About how many bytes the work on it may take. It sets the size of the sample and
@@ -43,8 +49,8 @@ def stream(source: Any, *, memory: float | None = None, **options: Any) -> Strea
     if found is None:
         what = repr(str(source)) if _is_name(source) else f"a {type(source).__name__}"
         raise ValueError(
-            f"cannot read {what} in blocks; expected Parquet, CSV or .npy files that exist, "
-            "an array, or a TFDS or Grain data set"
+            f"cannot read {what} in blocks; expected Parquet, CSV, JSON Lines or .npy files "
+            "that exist, an array, or a TFDS or Grain data set"
         )
     return found if memory is None else found.within(memory)
 
@@ -99,7 +105,11 @@ def read_table(path: str | os.PathLike[str], **options: Any) -> Table:
     if names_parquet(path):
         from mvad_jax.data.streams.parquet import ParquetStream
 
-        return ParquetStream(path, Spelling(chosen.decimal_comma, chosen.day_first)).whole()
+        return ParquetStream(path, chosen.spelling).whole()
+    if names_text_folder(path):
+        from mvad_jax.data.streams.text_folder import TextFolderStream
+
+        return TextFolderStream(path, chosen).whole()
     return read_table_file(path, chosen)
 
 
@@ -108,7 +118,7 @@ def names_dataset(data: Any) -> bool:
     if isinstance(data, str | os.PathLike):
         path = Path(data)
         known_suffix = path.suffix.lower() in (*IMAGE_SUFFIXES, *ARRAY_SUFFIXES)
-        pictures = path.is_dir() and not names_parquet(path)
+        pictures = path.is_dir() and not names_parquet(path) and not names_text_folder(path)
         return str(data).startswith(TFDS_PREFIX) or known_suffix or pictures
     if isinstance(data, list | tuple) and data:
         return all(map(is_image_file, data))
@@ -164,17 +174,16 @@ def _named(name: Any, options: FileOptions, shape: Sequence[int] | None) -> Stre
     if names_parquet(path):
         from mvad_jax.data.streams.parquet import ParquetStream
 
-        return ParquetStream(path, Spelling(options.decimal_comma, options.day_first))
-    if not path.is_file() or path == Path("-"):
+        return ParquetStream(path, options.spelling)
+    if not (path.is_file() or path.is_dir()) or path == Path("-"):
         return None
     if path.suffix.lower() == ".npy":
         return ArrayStream(mapped_array(path)).changed(lambda rows: Dataset(rows, {}))
     if names_dataset(name):
         return None
-    from mvad_jax.data.files.tables import names_delimited
-    from mvad_jax.data.streams.text import TextStream
+    from mvad_jax.data.streams.text_folder import text_stream
 
-    return TextStream(path, options) if names_delimited(path) else None
+    return text_stream(path, options)
 
 
 def _is_views(data: Any, lazy: type = np.memmap) -> bool:
@@ -184,7 +193,7 @@ def _is_views(data: Any, lazy: type = np.memmap) -> bool:
     parts = list(data.values() if isinstance(data, Mapping) else data)
 
     def is_file(part: Any) -> bool:
-        endings = ".parquet", ".pq", ".npy", ".csv", ".tsv", ".gz"
+        endings = ".parquet", ".pq", ".npy", ".csv", ".tsv", ".jsonl", ".ndjson", ".gz"
         if not _is_name(part):
             return False
         return str(part).lower().endswith(endings) and os.path.exists(part)  # noqa: PTH110

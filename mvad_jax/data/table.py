@@ -1,8 +1,9 @@
 """Rows in memory, before their columns are understood."""
 
+import contextlib
 import dataclasses
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -43,6 +44,10 @@ class Table:
     lines: np.ndarray | None = None
     """The line of its file on which each row starts."""
     origin: Origin | None = None
+    files: np.ndarray | None = None
+    """The file that each row is from, if there are several."""
+    index: Collection[Name] = ()
+    """The columns that label the rows, as the index of a frame does."""
 
     def __post_init__(self) -> None:
         check_width(len(self.names))
@@ -59,7 +64,8 @@ class Table:
         columns = [column.take(rows) for column in self.columns]
         lines = None if self.lines is None else self.lines[rows]
         origin = self.origin and self.origin._replace(rows=self.origin.rows[rows])
-        return dataclasses.replace(self, columns=columns, lines=lines, origin=origin)
+        files = None if self.files is None else self.files[rows]
+        return dataclasses.replace(self, columns=columns, lines=lines, origin=origin, files=files)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -79,6 +85,12 @@ class Table:
             )
         return found
 
+    def find(self, name: Name) -> int | None:
+        """Where a column is, if the table has it."""
+        with contextlib.suppress(ValueError):
+            return self.positions([name])[0]
+        return None
+
     def select(self, wanted: Sequence[Name]) -> "Table":
         """The wanted columns, in that order."""
         columns = [self.columns[position] for position in self.positions(wanted)]
@@ -87,8 +99,18 @@ class Table:
     def place(self, row: int) -> str:
         """A row as its owner would look it up."""
         if self.lines is not None:
-            return f"line {self.lines[row]}"
+            return f"line {self.lines[row]}" + (
+                "" if self.files is None else f" of {self.files[row]}"
+            )
         return f"row {row if self.origin is None else self.origin.rows[row]}"
+
+    def is_news(self, name: Name) -> bool:
+        """Whether to tell of a column's faults: only once for all the parts of a larger input."""
+        if self.origin is None:
+            return True
+        news = name not in self.origin.noted
+        self.origin.noted.add(name)
+        return news
 
 
 class ByteShape(tuple[int, ...]):
@@ -116,6 +138,24 @@ class Dataset:
         if not self.holds_images:
             return self.inputs
         return self.inputs.reshape(len(self), np.prod(self.inputs.shape[1:]))
+
+
+def distinct_names(names: Sequence[Name]) -> list[Name]:
+    """Names that repeat are numbered, as pandas does it.
+
+    >>> distinct_names(["a", "a", "a.1", "a"])
+    ['a', 'a.2', 'a.1', 'a.3']
+    """
+    taken, repeats, found = set(names), Counter[Name](), []
+    for name in names:
+        own = name
+        while repeats[name] and own in taken:
+            own = f"{name}.{repeats[name]}"
+            repeats[name] += own in taken
+        repeats[name] += 1
+        taken.add(own)
+        found.append(own)
+    return found
 
 
 def check_width(columns: int) -> None:

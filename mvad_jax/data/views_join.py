@@ -52,6 +52,7 @@ def join_views(tables: Mapping[Name, Any], key: Name, allow_missing: bool = Fals
     everyone = pa.concat_arrays(keys.values()).unique()
     first = next(iter(written.values()))
     names, columns, views = [key], [first if len(first) == len(everyone) else everyone], {}
+    index = []
     for name, table in rest.items():
         rows = pc.index_in(everyone, keys[name])
         if rows.null_count and not allow_missing:
@@ -63,8 +64,9 @@ def join_views(tables: Mapping[Name, Any], key: Name, allow_missing: bool = Fals
         shared = {column for other in rest if other != name for column in rest[other].names}
         views[name] = [f"{name}.{c}" if c in shared else c for c in table.names]
         names += views[name]
+        index += [new for new, c in zip(views[name], table.names, strict=True) if c in table.index]
         columns += [column.take(rows) for column in table.columns]
-    return JoinedViews(Table(names, columns), views)
+    return JoinedViews(Table(names, columns, index=index), views)
 
 
 def _checked_keys(table: Table, at: int) -> pa.Array:

@@ -1,15 +1,18 @@
 """The highest rows as their owner wrote them, with the guilty cells marked."""
 
 import dataclasses
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from mvad_jax.data.columns.index import index_columns
 from mvad_jax.data.columns.layout import TypedTable
+from mvad_jax.data.columns.parts import Shape, in_parts, parts_of
 from mvad_jax.data.columns.results import earlier_results
+from mvad_jax.data.columns.text import as_shown, python_cells
 from mvad_jax.data.encoders.encoder import Encoder
 from mvad_jax.data.encoders.images import ImageEncoder
 from mvad_jax.data.encoders.tables import TableEncoder
@@ -78,11 +81,13 @@ def columns_of(
         used = {name for own in encoders.values() for name in own.used}
         # An earlier run's reasons may quote a column that is private now.
         hidden = [*private, *(name for name in earlier_results(table.names) if name not in used)]
+        shapes = _shapes(encoders.values())
+        hidden += [part for name in private for part in parts_of(name, shapes)]
         for at, (name, cells) in enumerate(zip(table.names, table.columns, strict=True)):
             if is_among(name, hidden):
                 continue
             marked = [marks.get((row, at)) for row in range(len(rows))]
-            texts = list(map(_cell_text, cells.to_pylist()))
+            texts = list(map(_cell_text, python_cells(as_shown(cells))))
             columns.append(Column(column_title(name), view, texts, marked, left_out.get(name)))
     return columns
 
@@ -129,12 +134,21 @@ def _as_trained(data: Any, rows: np.ndarray, encoders: list[TableEncoder]) -> Ta
         return Table(encoder.used, [pa.array(column) for column in cells])
     table = _at(data, rows)
     used: list[Name] = [name for encoder in encoders for name in encoder.used]
+    named = in_parts(table, _shapes(encoders), quiet=True)
     try:
-        table.positions(used)
+        named.positions(used)
     except ValueError:
         names = encoders[0].layout.names
-        return dataclasses.replace(table, names=[*names, *table.names[len(names) :]])
-    return table
+        if len(table.names) > len(names):
+            index = index_columns(table)
+            table = table.select([name for name in table.names if name not in index])
+        table = dataclasses.replace(table, names=[*names, *table.names[len(names) :]])
+        return in_parts(table, _shapes(encoders), quiet=True)
+    return named
+
+
+def _shapes(encoders: Iterable[TableEncoder]) -> dict[Name, Shape]:
+    return {name: shape for own in encoders for name, shape in own.layout.shapes.items()}
 
 
 def _at(data: Any, rows: np.ndarray) -> Table:

@@ -3,6 +3,7 @@ import pytest
 import scipy.io
 import scipy.sparse
 
+import mvad_jax as mv
 from mvad_jax.data.encoders.inputs import read_training_input
 from mvad_jax.data.opening import names_dataset, read_dataset
 
@@ -29,6 +30,20 @@ def test_a_matlab_file_may_hold_a_sparse_table(tmp_path):
     dataset = read_dataset(tmp_path / "odds.mat")
     np.testing.assert_array_equal(dataset.inputs, np.eye(3))
     assert dataset.columns["y"].tolist() == [0, 1, 0]
+
+
+@pytest.mark.parametrize(
+    ("stored", "beside", "expected"),
+    [
+        ({"X": IMAGES[:, :, 0].T}, "y", IMAGES[:, :, 0]),
+        ({"fea": IMAGES.transpose(1, 2, 0)}, "gnd", IMAGES),
+        ({"X": IMAGES[:, :, 0].T}, "mean", IMAGES[:, :, 0].T),
+        ({"X": np.eye(5, k=1)}, "y", np.eye(5, k=1)),
+    ],
+)
+def test_labels_tell_which_way_round_the_examples_lie(tmp_path, stored, beside, expected):
+    scipy.io.savemat(tmp_path / "set.mat", stored | {beside: np.arange(5)})
+    np.testing.assert_array_equal(mv.read_dataset(tmp_path / "set.mat").inputs, expected)
 
 
 def test_a_detector_of_tables_gets_a_column_for_each_pixel(tmp_path):

@@ -1,12 +1,14 @@
 """The role of each training column, and reading any later table in those roles."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from mvad_jax.data.columns.results import earlier_results
+from mvad_jax.data.columns.units import Denomination
 from mvad_jax.data.frames import as_table, with_names
 from mvad_jax.data.notices import listed
 from mvad_jax.data.table import Name, Table
@@ -55,6 +57,10 @@ class Layout:
     left_out: dict[Name, str] = dataclasses.field(default_factory=dict)
     decimal_comma: bool | None = None
     day_first: bool | None = None
+    denominations: dict[Name, Denomination] | None = None
+    """The units of the number columns that have any. Format 1 knew of none, and has None."""
+    shapes: dict[Name, Any] = dataclasses.field(default_factory=dict)
+    """How those of the `names` that have parts are taken apart. The roles name the parts."""
 
     @property
     def used(self) -> list[Name]:
@@ -65,21 +71,44 @@ class Layout:
         """New rows, with columns matched by name or, where either side has none, by position."""
         if isinstance(data, TypedTable):
             return data
-        table = as_table(data)
+        table = as_table([data] if self._is_record_of_vectors(data) else data)
         if isinstance(table, np.ndarray):
             if table.shape == (0, 1):
                 table = np.empty((0, len(self.names)))
             self._check_width(table.shape[1])
-            if len(self.numbers) == len(self.names):
+            if self.numbers == self.names:
                 return TypedTable(self, table)
-        table = with_names(table)
-        if _positional(self.names) != _positional(table.names) and not self._named_in(table):
-            self._check_width(len(table.names))
-            table = dataclasses.replace(table, names=self.names)
+        table = self._named(with_names(table))
+        if self.shapes:
+            from mvad_jax.data.columns.parts import in_parts
+
+            table = in_parts(table, self.shapes)
         return self._typed(table.select(self.used))
 
-    def _named_in(self, table: Table) -> bool:
-        return set(map(str, self.used)) <= set(map(str, table.names))
+    def _is_record_of_vectors(self, data: Any) -> bool:
+        """Other records have a single value somewhere, which tells them from dicts of columns."""
+        if not isinstance(data, Mapping):
+            return False
+        cells = [data[n] for n, shape in self.shapes.items() if type(shape) is int and n in data]
+        firsts = (next(iter(own), None) for own in cells if isinstance(own, Iterable))
+        return any(isinstance(first, Real) and not np.isnan(float(first)) for first in firsts)
+
+    def _named(self, table: Table) -> Table:
+        """The table under the training names, if it is matched by position."""
+        from mvad_jax.data.columns.index import R_ROW_NAMES, index_columns
+
+        width = len(table.names)
+        if table.names[:1] == [R_ROW_NAMES] and self.names == [*table.names[1:], f"column {width}"]:
+            return dataclasses.replace(table, names=self.names)  # As format 1 read R's files.
+        needed = {str(name) for name in self.names if name not in self.left_out}
+        unnamed = _positional(self.names) != _positional(table.names)
+        if not unnamed or needed <= set(map(str, table.names)):
+            return table
+        if width > len(self.names):
+            index = index_columns(table)
+            table = table.select([name for name in table.names if name not in index])
+        self._check_width(len(table.names))
+        return dataclasses.replace(table, names=self.names)
 
     def _check_width(self, width: int) -> None:
         if width != len(self.names):
@@ -92,10 +121,14 @@ class Layout:
     def _typed(self, table: Table) -> TypedTable:
         from mvad_jax.data.columns import text, values
 
-        numbers, comma = values.number_columns(table.select(self.numbers), self.decimal_comma)
+        numbers, comma, denominations = values.number_columns(
+            table.select(self.numbers), self.decimal_comma, self.denominations
+        )
         dates, day_first = values.date_columns(table.select(self.dates), self.day_first)
         return TypedTable(
-            dataclasses.replace(self, decimal_comma=comma, day_first=day_first),
+            dataclasses.replace(
+                self, decimal_comma=comma, day_first=day_first, denominations=denominations
+            ),
             np.array(numbers, float).reshape(len(numbers), len(table)).T,
             [text.distinct(column) for column in table.select(self.categories).columns],
             dates,
@@ -109,7 +142,7 @@ def read_training_table(data: Any, column_types: Mapping[Name, str] | None = Non
         raise ValueError("the table has no rows")
     if isinstance(table, np.ndarray) and not column_types:
         positions: list[Name] = list(range(table.shape[1]))
-        typed = TypedTable(Layout(positions, positions), table)
+        typed = TypedTable(Layout(positions, positions, denominations={}), table)
     else:
         typed = _with_roles(with_names(table), column_types or {})
     if not typed.layout.used:
@@ -122,13 +155,21 @@ def read_training_table(data: Any, column_types: Mapping[Name, str] | None = Non
 
 
 def _with_roles(table: Table, column_types: Mapping[Name, str]) -> TypedTable:
-    from mvad_jax.data.columns import roles
+    from mvad_jax.data.columns import parts, roles
     from mvad_jax.data.columns.cycles import covered_cycles
+    from mvad_jax.data.columns.index import index_columns
+
+    index = index_columns(table)
+    whole = [table.find(n) for n, kind in column_types.items() if kind in ("category", "ignore")]
+    shapes = parts.shapes_of(table, [*index, *(table.names[at] for at in whole if at is not None)])
+    column_types = {p: kind for n, kind in column_types.items() for p in parts.parts_of(n, shapes)}
+    names, table = table.names, parts.in_parts(table, shapes)
 
     chosen = [table.names[at] for at in table.positions(list(column_types))]
     stated = dict(zip(chosen, column_types.values(), strict=True))
     results = [name for name in earlier_results(table.names) if name not in stated]
-    stated |= dict.fromkeys(results, "ignore")
+    index = [name for name in index if name not in stated]
+    stated |= dict.fromkeys([*results, *index], "ignore")
     by_kind: dict[str, list[Name]] = {kind: [] for kind in COLUMN_TYPES}
     rest = table.select([name for name in table.names if name not in stated])
     kinds = stated | dict(
@@ -137,7 +178,8 @@ def _with_roles(table: Table, column_types: Mapping[Name, str]) -> TypedTable:
     for name in table.names:
         by_kind[kinds[name]].append(name)
     numbers, categories, dates, ignored = by_kind.values()
-    typed = Layout(table.names, numbers, categories, dates)._typed(table)
+    names = [name for name in names if name not in index]
+    typed = Layout(names, numbers, categories, dates, denominations={}, shapes=shapes)._typed(table)
 
     doubts = [
         *map(roles.why_not_number, numbers, typed.numbers.T, [table.origin] * len(numbers)),
@@ -147,6 +189,7 @@ def _with_roles(table: Table, column_types: Mapping[Name, str]) -> TypedTable:
         n: why for n, why in zip(numbers + categories, doubts, strict=True) if n not in stated
     }
     reasons |= dict.fromkeys(ignored, "as asked") | dict.fromkeys(results, "earlier result")
+    reasons |= dict.fromkeys(index, "index")
     for name, moments in zip(dates, typed.dates, strict=True):
         reasons[name] = None if covered_cycles(moments) else "dates that cover no day, week or year"
     left_out = {name: why for name in table.names if (why := reasons.get(name))}

@@ -13,6 +13,7 @@ class Readings(NamedTuple):
     cells: Distinct
     without: np.ndarray
     under: np.ndarray
+    unit: str = ""
 
     @property
     def readable(self) -> np.ndarray:

@@ -1,7 +1,7 @@
 """The cells of a column as tidy text, each distinct spelling held once."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -12,8 +12,10 @@ SPREADSHEET_ERRORS = ["#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", 
 # Among numbers or dates these mark a gap, but "none" may well be a category.
 PLACEHOLDERS = ["none", "nil", "missing", "?", ".", "-", "--", "\N{EN DASH}", "\N{EM DASH}"]
 
+GAPS = {*MISSING, *SPREADSHEET_ERRORS, *PLACEHOLDERS}
+
 _GROUP_CELLS = 2**14
-_PLAIN_GAPS = pa.array(["", "NA"], pa.large_string())
+PLAIN_GAPS = pa.array(["", "NA"], pa.large_string())
 
 
 class Distinct(NamedTuple):
@@ -59,8 +61,42 @@ def as_text(column: pa.Array) -> pa.Array:
     try:
         return column.cast(pa.large_string())
     except pa.ArrowException:  # Lists, records and bytes have no text cast.
-        cells = [None if cell is None else str(cell) for cell in column.to_pylist()]
+        cells = [None if cell is None else str(cell) for cell in python_cells(column)]
         return pa.array(cells, pa.large_string())
+
+
+def python_cells(column: pa.Array) -> list[Any]:
+    """Cells as Python's values, but as text for a time that it cannot hold, as after 9999."""
+    try:
+        return column.to_pylist()
+    except (OverflowError, ValueError):
+        return [*map(_python_cell, column)]
+
+
+def _python_cell(cell: pa.Scalar) -> Any:
+    try:
+        return cell.as_py()
+    except (OverflowError, ValueError):
+        if isinstance(cell, pa.StructScalar):
+            return {name: _python_cell(field) for name, field in cell.items()}
+        if isinstance(cell, pa.MapScalar):
+            return [tuple(pair.values()) for pair in python_cells(cell.values)]
+        if isinstance(cell, pa.ListScalar):
+            return python_cells(cell.values)
+        if isinstance(cell, pa.DictionaryScalar | pa.ExtensionScalar):
+            return _python_cell(cell.value)
+        if isinstance(cell, pa.TimestampScalar):
+            return str(np.datetime64(cell.value, cell.type.unit))
+        return str(cell.cast(pa.string()))
+
+
+def is_period(column: pa.Array) -> bool:
+    return getattr(column.type, "extension_name", None) == "pandas.period"
+
+
+def as_shown(column: pa.Array) -> pa.Array:
+    """The column as its owner knows it: pandas stores a period as a count."""
+    return pa.array(column.to_pandas().astype("string")) if is_period(column) else column
 
 
 def compact(column: pa.Array) -> pa.DictionaryArray:
@@ -84,7 +120,7 @@ def category_keys(texts: pa.Array) -> pa.Array:
     """One key for spellings of one category: "Oslo" and "OSLO"; "007", "7" and "7.0"."""
     folded = pc.utf8_lower(pc.utf8_normalize(texts, "NFKC"))
     folded = pc.utf8_rtrim(pc.replace_substring_regex(folded, r"\s+", " "), ".")
-    return pc.replace_substring_regex(folded, r"^0*(\d+)(?:\.0+)?$", r"\1")
+    return pc.replace_substring_regex(folded, r"^0*(\d+)(?:\.0+)?$|^0 days, ", r"\1")
 
 
 def matches(texts: pa.Array, pattern: str) -> np.ndarray:
@@ -129,7 +165,7 @@ def plain_floats(texts: pa.Array) -> np.ndarray | None:
     # A cast is slow over every cell that fails, so try a few cells first.
     for cells in [texts[:: len(texts) // 16], texts] if len(texts) > 200 else [texts]:
         try:
-            values = floats(pc.if_else(pc.is_in(cells, _PLAIN_GAPS), None, cells))
+            values = floats(pc.if_else(pc.is_in(cells, PLAIN_GAPS), None, cells))
         except pa.ArrowInvalid:
             return None
     return values

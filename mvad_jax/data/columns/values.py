@@ -1,6 +1,6 @@
 """The values of a table's number and date columns, whether they come typed or as text."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -9,28 +9,26 @@ import pyarrow.compute as pc
 
 from mvad_jax.data.columns import text
 from mvad_jax.data.columns.dates import read_dates, typed_seconds
-from mvad_jax.data.columns.numbers import doubtful_numbers, plain_numbers, read_numbers
+from mvad_jax.data.columns.numbers import Amounts, doubtful_numbers, plain_numbers
 from mvad_jax.data.columns.readings import Readings
+from mvad_jax.data.columns.units import Denomination, conversion
 from mvad_jax.data.notices import listed, tell
 from mvad_jax.data.table import Name, Table
 
 
 class _Notation(NamedTuple):
     noun: str
-    read: Callable[[text.Distinct], Readings]
     doubtful: Callable[[Readings], np.ndarray]
     question: str
 
 
 _NUMBERS = _Notation(
     "number",
-    read_numbers,
     doubtful_numbers,
     "may have a decimal mark or a thousands separator. Pass --decimal-comma or --decimal-point",
 )
 _DATES = _Notation(
     "date",
-    read_dates,
     lambda readings: readings.two_faced,
     "may start with the day or with the month. Pass --day-first or --month-first",
 )
@@ -38,7 +36,7 @@ _DATES = _Notation(
 
 def is_moment(column: pa.Array) -> bool:
     """Whether Arrow types the column as dates or times."""
-    return (
+    return text.is_period(column) or (
         pa.types.is_temporal(column.type)
         and hasattr(column.type, "bit_width")
         and not (pa.types.is_duration(column.type) or pa.types.is_interval(column.type))
@@ -56,33 +54,57 @@ def quantities(column: pa.Array) -> np.ndarray:
     return typed_seconds(column) if pa.types.is_duration(column.type) else text.floats(column)
 
 
-def number_columns(table: Table, usual: bool | None) -> tuple[list[np.ndarray], bool | None]:
-    """Every column as numbers, and whether they have decimal commas. `usual` settles a doubt."""
+def number_columns(
+    table: Table, usual: bool | None, known: Mapping[Name, Denomination] | None
+) -> tuple[list[np.ndarray], bool | None, dict[Name, Denomination]]:
+    """Every column as numbers, whether they have decimal commas, and what they are counted in.
+
+    `usual` settles a doubt about the comma. Values are brought to the units that are `known`.
+    """
+    denominations = dict(known or {})
+
+    def read(name: Name, cells: text.Distinct) -> Readings:
+        amounts = Amounts(cells)
+        if any(own := amounts.denomination(denominations.get(name, Denomination()))):
+            denominations[name] = own
+        return amounts.readings(None if known is None else own)
+
+    def typed_values(name: Name, column: pa.Array) -> np.ndarray:
+        if not pa.types.is_duration(column.type):
+            return quantities(column)
+        unit = denominations.setdefault(name, Denomination("s")).unit
+        return quantities(column) * np.nan_to_num(conversion("s", unit)[0], nan=1)
+
     stated = table.spelling.decimal_comma
     typed = [is_quantity(column) or pa.types.is_boolean(column.type) for column in table.columns]
-    texts = [text.as_text(c) for c, known in zip(table.columns, typed, strict=True) if not known]
+    texts = [text.as_text(c) for c, own in zip(table.columns, typed, strict=True) if not own]
     plain = [None] * len(texts) if stated else plain_numbers(texts)
     in_turn = iter(plain)
     found = [
-        quantities(column) if known else next(in_turn)
-        for column, known in zip(table.columns, typed, strict=True)
+        typed_values(name, column) if is_typed else next(in_turn)
+        for name, column, is_typed in zip(table.names, table.columns, typed, strict=True)
     ]
     points = any(
         values is not None and (np.modf(values)[0] != 0)[~np.isnan(values)].any()
         for values in plain
     )
-    return _completed(table, found, _NUMBERS, stated, {False} if points else set(), usual)
+    seen = {False} if points else set()
+    return *_completed(table, found, read, _NUMBERS, stated, seen, usual), denominations
 
 
 def date_columns(table: Table, usual: bool | None) -> tuple[list[np.ndarray], bool | None]:
     """Every column as seconds since 1970, and whether days come first. `usual` settles a doubt."""
     found = [typed_seconds(column) if is_moment(column) else None for column in table.columns]
-    return _completed(table, found, _DATES, table.spelling.day_first, set(), usual)
+    stated = table.spelling.day_first
+    return _completed(
+        table, found, lambda _, cells: read_dates(cells), _DATES, stated, set(), usual
+    )
 
 
 def _completed(
     table: Table,
     found: list[np.ndarray | None],
+    read: Callable[[Name, text.Distinct], Readings],
     notation: _Notation,
     stated: bool | None,
     seen: set[bool],
@@ -90,7 +112,7 @@ def _completed(
 ) -> tuple[list[np.ndarray], bool | None]:
     """Read the columns not yet `found`. A column follows its own cells, or else the table's."""
     readings = {
-        at: notation.read(text.distinct(table.columns[at], text.PLACEHOLDERS))
+        at: read(table.names[at], text.distinct(table.columns[at], text.PLACEHOLDERS))
         for at, values in enumerate(found)
         if values is None
     }
@@ -120,20 +142,21 @@ def _check(
         raise ValueError(
             f"column {name!r}: {example} {notation.question}, or in Python convert the column"
         )
+    noun = notation.noun
+    unit = f" in {readings.unit}" if readings.unit else ""
     if (rows := readings.unreadable_rows(convention)).size:
         examples = listed(map(quoted, rows[:3]))
         if table.origin is not None:  # A part says nothing of the rest, and is one of many.
-            if name not in table.origin.noted:
-                table.origin.noted.add(name)
+            if table.is_news(name):
                 tell(
-                    f"column {name!r}: cells that are not a {notation.noun} are read as missing, "
+                    f"column {name!r}: cells that are not a {noun}{unit} are read as missing, "
                     f"such as {examples}"
                 )
             return
         if len(rows) == cells.counts.sum():
-            raise ValueError(f"column {name!r} should hold {notation.noun}s, not {examples}")
+            raise ValueError(f"column {name!r} should hold {noun}s{unit}, not {examples}")
         count = f"{len(rows):,} cells are" if len(rows) > 1 else "1 cell is"
-        tell(f"column {name!r}: {count} not a {notation.noun}, and read as missing: {examples}")
+        tell(f"column {name!r}: {count} not a {noun}{unit}, and read as missing: {examples}")
 
 
 def _first_known(*choices: bool | None) -> bool | None:

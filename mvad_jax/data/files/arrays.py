@@ -1,6 +1,7 @@
 """Arrays saved by NumPy or MATLAB. Nothing is unpickled."""
 
 import contextlib
+import re
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -12,6 +13,7 @@ import numpy as np
 from mvad_jax.data.notices import listed
 
 ARRAY_SUFFIXES = (".npy", ".npz", ".mat")
+_LABELS = re.compile(r"y(_\w+)?|(\w+_)?y|(true_?)?(label|target)s?|class|gnd|gt|truth", re.I)
 
 
 def read_arrays(path: Path) -> tuple[np.ndarray, dict[str, np.ndarray]]:
@@ -19,7 +21,7 @@ def read_arrays(path: Path) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     with _reading(path), path.open("rb") as file:
         arrays = _matlab(file) if path.suffix.lower() == ".mat" else _numpy(file)
     named = [name for name in arrays if name.lower() == "x"]
-    stacks = [name for name, array in arrays.items() if array.size > len(array)]
+    stacks = [name for name, array in arrays.items() if array.size > max(array.shape)]
     candidates = named or stacks or list(arrays)
     if len(candidates) != 1:
         raise ValueError(
@@ -27,6 +29,9 @@ def read_arrays(path: Path) -> tuple[np.ndarray, dict[str, np.ndarray]]:
             f"The arrays are: {listed(arrays) or 'none'}"
         )
     inputs = arrays.pop(candidates[0])
+    labels = {a.size for n, a in arrays.items() if _LABELS.fullmatch(n) and a.size == max(a.shape)}
+    if len(inputs) not in labels and inputs.shape[-1] in labels:  # The examples are in columns.
+        inputs = np.moveaxis(inputs, -1, 0)
     per_row = (len(inputs),), (len(inputs), 1), (1, len(inputs))
     return inputs, {name: array.ravel() for name, array in arrays.items() if array.shape in per_row}
 

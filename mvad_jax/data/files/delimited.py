@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import re
+from collections.abc import Collection
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +14,8 @@ from mvad_jax.data.columns.text import flags
 from mvad_jax.data.files.header import LINE, Header, find_header
 from mvad_jax.data.files.options import FileOptions
 from mvad_jax.data.files.stray_rows import refuse_stray_rows
-from mvad_jax.data.table import Name, Table, check_width
+from mvad_jax.data.notices import tell
+from mvad_jax.data.table import Name, Table, check_width, distinct_names
 
 LONGEST_ROW = 2**25
 
@@ -23,7 +25,7 @@ def read_delimited(text: str, options: FileOptions) -> Table:
     check_text(text, options)
     text = without_skipped(text, options)
     header = find_header(text, options)
-    table = read_rows(text[header.offset :], header)
+    table = read_rows(text[header.offset :], header, options.keep_lines)
     table = with_columns(table, columns_in_use(table, header))
     refuse_stray_rows(table, options.keep_lines)
     return table
@@ -42,22 +44,22 @@ def without_skipped(text: str, options: FileOptions, first_line: int = 1) -> str
     return "".join("\r\n" if at in options.skip_lines else line for at, line in lines)
 
 
-def read_rows(body: str, header: Header) -> Table:
+def read_rows(body: str, header: Header, keep_lines: Collection[int], quiet: bool = False) -> Table:
     """Every column of the rows that are not blank. `body` starts on `header.line`."""
     check_width(header.fields)
+    if header.alignment:
+        lines = enumerate(LINE.findall(body), header.line)
+        body = "".join(header.alignment.tabbed(line, number) for number, line in lines)
     try:
-        columns, starts = _parse(body, header)
+        columns, starts, short = _parse(body, header, keep_lines)
     except pa.ArrowInvalid as error:
         raise ValueError(
             f"a row is past the limit of {LONGEST_ROW >> 20} MB, or a quote is open ({error})"
         ) from None
-    if any(header.names[header.fields :]):
-        raise ValueError(
-            f"line {header.line - 1} names {len(header.names)} columns, but the rows have "
-            f"{header.fields}"
-        )
+    if short and not quiet:
+        tell(f"the cells that short rows leave off are read as empty, as on line {short}")
     names = [f"column {at}" if name == "" else name for at, name in enumerate(_names(header), 1)]
-    return _without_blank_rows(Table(names, columns, lines=starts))
+    return _without_blank_rows(Table(distinct_names(names), columns, lines=starts))
 
 
 def columns_in_use(table: Table, header: Header) -> list[int]:
@@ -75,11 +77,64 @@ def _names(header: Header) -> list[Name]:
     return [*header.names, *[""] * header.fields][: header.fields]
 
 
-def _parse(body: str, header: Header) -> tuple[list[pa.Array], np.ndarray]:
-    """The cells by column, and the line on which each row starts."""
+def _parse(
+    body: str, header: Header, keep_lines: Collection[int]
+) -> tuple[list[pa.Array], np.ndarray, int | None]:
+    """The cells by column, the line on which each row starts, and that of the first short row."""
     quoted = '"' in body
     if quoted and any(f'{before} "' in body for before in (header.delimiter, "\n", " ")):
         body = _without_spaces_before_quotes(body, header.delimiter)
+    table, misfits = _fitting_rows(body, header, quoted)
+    unclosed: list[pyarrow.csv.InvalidRow] = []
+    if misfits:  # Each takes its place with the right number of cells, and is judged below.
+        missing = [row.expected_columns - row.actual_columns for row in misfits]
+        mended = [
+            row.text + header.delimiter * count
+            if count > 0
+            else header.delimiter * (header.fields - 1)
+            for row, count in zip(misfits, missing, strict=True)
+        ]
+        others, unclosed = _fitting_rows("\n".join([*mended, ""]), header, quoted)
+        if unclosed:
+            others = pa.concat_tables([others, others.take(pa.nulls(1, pa.int8()))])
+        places = [row.number - 1 for row in misfits]
+        order = np.r_[np.delete(np.arange(len(table) + len(misfits)), places), places].argsort()
+        table = pa.concat_tables([table, others]).take(order)
+    columns = [column.combine_chunks() for column in table.columns]
+
+    heights = np.ones(len(table), int)
+    if quoted:
+        heights += sum(pc.count_substring(c, "\n").fill_null(0).to_numpy() for c in columns)
+    starts = header.line + np.cumsum(heights) - heights
+    if unclosed or (
+        heights.max(initial=1) > 1 and body.count('"') % 2 and columns[-1][-1].as_py().count("\n")
+    ):
+        raise ValueError(f"a quote on line {starts[-1]} is never closed")
+    filled = [row for row in misfits if row.text.replace(header.delimiter, "").strip()]
+    for row in filled:
+        line, unended = starts[row.number - 1], row.number == len(table) and body[-1] not in "\r\n"
+        short = row.actual_columns < row.expected_columns
+        if not short or (line not in keep_lines and _is_doubtful(row, header.ragged, unended)):
+            raise ValueError(
+                f"line {line} has {row.actual_columns} cells where the others have "
+                f"{row.expected_columns}. Mend it, or pass --skip-line {line}"
+                + f", or --keep-line {line} if its last cells are empty"
+                * short
+            )
+    return columns, starts, starts[filled[0].number - 1] if filled else None
+
+
+def _is_doubtful(row: pyarrow.csv.InvalidRow, ragged: bool, unended: bool) -> bool:
+    """Whether a short row may be a remark, or the end of a file that was cut off."""
+    words = row.actual_columns == 1 and not re.match(r"\W?\d", row.text)
+    remark = row.text.startswith("#") or (words and (not ragged or len(row.text.split()) > 2))
+    return remark or (unended and not ragged)
+
+
+def _fitting_rows(
+    body: str, header: Header, quoted: bool
+) -> tuple[pa.Table, list[pyarrow.csv.InvalidRow]]:
+    """The rows that have the right number of cells, and the others."""
     misfits: list[pyarrow.csv.InvalidRow] = []
 
     def set_aside(row: pyarrow.csv.InvalidRow) -> str:
@@ -101,23 +156,7 @@ def _parse(body: str, header: Header) -> tuple[list[pa.Array], np.ndarray]:
             column_types=dict.fromkeys(names, pa.large_string()), check_utf8=False
         ),
     )
-    columns = [column.combine_chunks() for column in table.columns]
-
-    fitting = np.delete(np.arange(len(table) + len(misfits)), [row.number - 1 for row in misfits])
-    heights = np.ones(len(table) + len(misfits), int)
-    if quoted:
-        heights[fitting] += sum(pc.count_substring(column, "\n").to_numpy() for column in columns)
-    starts = header.line + np.cumsum(heights) - heights
-    if heights.max(initial=1) > 1 and body.count('"') % 2 and columns[-1][-1].as_py().count("\n"):
-        raise ValueError(f"a quote on line {starts[-1]} is never closed")
-    for row in misfits:
-        if row.text.replace(header.delimiter, "").strip():
-            line = starts[row.number - 1]
-            raise ValueError(
-                f"line {line} has {row.actual_columns} cells where the others have "
-                f"{row.expected_columns}. Mend it, or pass --skip-line {line}"
-            )
-    return columns, starts[fitting]
+    return table, misfits
 
 
 def _without_spaces_before_quotes(body: str, delimiter: str) -> str:

@@ -1,9 +1,10 @@
-"""The files that make up a folder of images or of Parquet parts."""
+"""The files that make up a folder of images or of a table's parts."""
 
 import os
 import re
+import urllib.parse
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,14 +13,27 @@ IMAGE_SUFFIXES = (
     *(".pbm", ".pgm", ".ppm", ".pnm", ".pfm"),
 )
 PARQUET_SUFFIXES = (".parquet", ".pq")
+TEXT_PART_SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson", ".json")
+_NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
 
 def names_parquet(path: Path) -> bool:
     """Whether it is a Parquet file, or a folder with no fewer Parquet parts than images."""
-    if _has_parquet_ending(path.name):
+    if ending(path.name) in PARQUET_SUFFIXES:
         return True
     parts = len(parquet_parts(path)) if path.is_dir() else 0
     return parts > 0 and parts >= len(images(path))
+
+
+def names_text_folder(path: Path) -> bool:
+    """Whether it is a folder with no Parquet parts, and many more text tables than images."""
+    parts = len(text_parts(path)) if path.is_dir() else 0
+    return parts > 0 and parts > 2 * len(images(path)) and not parquet_parts(path)
+
+
+def ending(name: str) -> str:
+    """That of a file's name, before any ".gz"."""
+    return Path(name.lower().removesuffix(".gz")).suffix
 
 
 def is_image_file(item: Any) -> bool:
@@ -54,10 +68,36 @@ def visible_files(folder: Path) -> list[Path]:
 
 def parquet_parts(folder: Path) -> list[Path]:
     """The parts in the order of their names, with part-2 before part-10."""
-    return sorted(_parts_in(folder, ()), key=lambda file: [*map(_counting, file.parts)])
+    return _parts(folder, _is_parquet)
 
 
-def _parts_in(folder: Path, above: tuple[Path, ...]) -> Iterator[Path]:
+def text_parts(folder: Path) -> list[Path]:
+    """Its delimited files or, if it has none, its JSON files, in the same order."""
+    found = _parts(folder, lambda entry: ending(entry.name) in TEXT_PART_SUFFIXES)
+    return [file for file in found if "json" not in ending(file.name)] or found
+
+
+def partitions_of(files: Sequence[Path]) -> list[dict[str, Any]]:
+    """The values that each file's folders give. A key's are whole numbers if all read as such."""
+    found: list[dict[str, Any]] = []
+    for file in files:
+        pairs = (map(urllib.parse.unquote, n.split("=", 1)) for n in file.parts[:-1] if "=" in n)
+        found.append({key: None if value == _NO_PARTITION else value for key, value in pairs})
+    worded = {
+        key
+        for own in found
+        for key, value in own.items()
+        if value is not None and not re.fullmatch(r"0|-?[1-9][0-9]{0,17}", value)
+    }
+    return [{k: v if v is None or k in worded else int(v) for k, v in p.items()} for p in found]
+
+
+def _parts(folder: Path, wanted: Callable[[os.DirEntry[str]], bool]) -> list[Path]:
+    files = (Path(entry) for entry in _files_in(folder, ()) if wanted(entry))
+    return sorted(files, key=lambda file: [*map(_counting, file.parts)])
+
+
+def _files_in(folder: Path, above: tuple[Path, ...]) -> Iterator[os.DirEntry[str]]:
     if folder.resolve() in above:  # A link that leads back up.
         return
     with os.scandir(folder) as entries:
@@ -65,15 +105,14 @@ def _parts_in(folder: Path, above: tuple[Path, ...]) -> Iterator[Path]:
         shown = [e for e in entries if e.name[0] != "." and (e.name[0] != "_" or "=" in e.name)]
     for entry in shown:
         if entry.is_dir():
-            yield from _parts_in(Path(entry), (*above, folder.resolve()))
-        elif _has_parquet_ending(entry.name) or (
-            "." not in entry.name and _starts_as_parquet(entry)
-        ):
-            yield Path(entry)
+            yield from _files_in(Path(entry), (*above, folder.resolve()))
+        else:
+            yield entry
 
 
-def _has_parquet_ending(name: str) -> bool:
-    return name.lower().removesuffix(".gz").endswith(PARQUET_SUFFIXES)
+def _is_parquet(entry: os.DirEntry[str]) -> bool:
+    name = entry.name
+    return ending(name) in PARQUET_SUFFIXES or ("." not in name and _starts_as_parquet(entry))
 
 
 def _starts_as_parquet(entry: os.DirEntry[str]) -> bool:

@@ -7,14 +7,14 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
-import numpy as np
-
+from mvad_jax.data.columns.index import R_ROW_NAMES
+from mvad_jax.data.files.aligned import Alignment, find_alignment
 from mvad_jax.data.files.options import FileOptions
+from mvad_jax.data.files.preamble import Record, has_row_names, header_position
 from mvad_jax.data.notices import tell
 from mvad_jax.data.table import Name
 
 LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
-NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*(?:[eE][-+]?\d+)?")
 
 # In order of preference: a comma is the likeliest to be part of a cell.
 _DELIMITERS = "\t;|,"
@@ -31,48 +31,70 @@ class Header(NamedTuple):
     """The position in the text at which the rows start."""
     line: int
     """The line on which they start."""
-
-
-class _Record(NamedTuple):
-    cells: list[str]
-    line: int
-    next_line: int
-    end: int
-
-    @property
-    def width(self) -> int:
-        """The number of cells up to the last that is filled."""
-        return max(at for at, cell in enumerate(self.cells, 1) if cell)
+    ragged: bool
+    """Whether the file's writer is seen to leave off empty last cells."""
+    alignment: Alignment | None
+    """If spaces set the cells apart, how they become the `delimiter`."""
 
 
 def find_header(text: str, options: FileOptions) -> Header:
     """Pick the delimiter that gives most records one length, and pass over any title."""
     samples = {
-        delimiter: list(itertools.islice(_records(text, delimiter, options), _SAMPLE_RECORDS))
+        delimiter: _sample(text, delimiter, options)
         for delimiter in options.delimiter or _DELIMITERS
     }
     delimiter = max(samples, key=lambda delimiter: _regularity(samples[delimiter]))
     if not _regularity(samples[delimiter]):
         delimiter = options.delimiter or "\t"  # One column, whose cells may hold commas.
     records = samples[delimiter]
+    if alignment := _alignment(text, delimiter, records, options):
+        delimiter, records = "\t", _sample(text, "\t", options, alignment)
     if not records:
         raise ValueError("the file holds no table")
     if options.header_line == 0:
-        fields = _usual_length(records)
-        return Header(list(range(fields)), delimiter, fields, 0, 1)
-    at = 0 if options.header_line else _past_title(records)
-    header, rows = records[at], records[at + 1 :] or records[at:]
-    if not options.header_line and _looks_like_data(header, records[at + 1 :]):
-        raise ValueError(
-            f"line {header.line} looks like data, not column names. Pass --header-line 0 if the "
-            "columns have no names, or else the number of their line"
+        fields = max(_usual_length(records), records[0].width)
+        return Header(
+            [*range(fields)], delimiter, fields, 0, 1, _ragged(records, fields), alignment
         )
-    if at:
+    at = 0 if options.header_line else header_position(records, options)
+    header, rows = records[at], records[at + 1 :] or records[at:]
+    if at or (alignment and not options.header_line and text[: header.end].strip().count("\n")):
         tell(f"the table starts on line {header.line}; the text above it is passed over")
-    return Header(list(header.cells), delimiter, _usual_length(rows), header.end, header.next_line)
+    fields = max(_usual_length(rows), header.width)
+    names: list[Name] = [*[R_ROW_NAMES] * has_row_names(header, rows), *header.cells]
+    ragged = _ragged(rows, fields)
+    return Header(names, delimiter, fields, header.end, header.next_line, ragged, alignment)
 
 
-def _records(text: str, delimiter: str, options: FileOptions) -> Iterator[_Record]:
+def _alignment(
+    text: str, delimiter: str, records: list[Record], options: FileOptions
+) -> Alignment | None:
+    """Spaces come last, but before commas that split the rows and not their names."""
+    sure = options.delimiter == " "
+    split = _regularity(records) and (delimiter != "," or len(records[0].cells) > 1)
+    if not records or (not sure and (options.delimiter or split)):
+        return None
+    lines = [match[0] for match in itertools.islice(LINE.finditer(text), records[-1].line)]
+    found = find_alignment(lines, options.header_line, sure)
+    if found and not sure and _regularity(records):
+        names = lines[found.line - 1]
+        return None if delimiter in names or found.line > records[0].line else found
+    return found
+
+
+def _ragged(rows: list[Record], fields: int) -> bool:
+    return sum(len(row.cells) < fields for row in rows) >= 3
+
+
+def _sample(
+    text: str, delimiter: str, options: FileOptions, alignment: Alignment | None = None
+) -> list[Record]:
+    return list(itertools.islice(_records(text, delimiter, options, alignment), _SAMPLE_RECORDS))
+
+
+def _records(
+    text: str, delimiter: str, options: FileOptions, alignment: Alignment | None
+) -> Iterator[Record]:
     """The records that hold anything, from the stated header line on."""
     end = 0
 
@@ -80,25 +102,29 @@ def _records(text: str, delimiter: str, options: FileOptions) -> Iterator[_Recor
         nonlocal end
         for number, match in enumerate(LINE.finditer(text), 1):
             end = match.end()
-            yield match.group() if number >= (options.header_line or 0) else "\n"
+            line = alignment.tabbed(match[0], number) if alignment else match[0]
+            yield line if number >= (options.header_line or 0) else "\n"
 
     reader, line = csv.reader(lines(), delimiter=delimiter, skipinitialspace=True), 1
     try:
         for cells in reader:
             if any(cells := [cell.strip() for cell in cells]):
-                yield _Record(cells, line, reader.line_num + 1, end)
+                yield Record(cells, line, reader.line_num + 1, end)
             line = reader.line_num + 1
     except csv.Error:  # A very long cell, or quotes that suit another delimiter, ends the sample.
         return
 
 
-def _usual_length(records: list[_Record]) -> int:
+def _usual_length(records: list[Record]) -> int:
     return Counter(len(record.cells) for record in records).most_common(1)[0][0]
 
 
-def _regularity(records: list[_Record]) -> int:
+def _regularity(records: list[Record]) -> int:
     """How many records have the usual length, if the delimiter splits them at all."""
     length = _usual_length(records[len(records) // 2 :]) if records else 1
+    if length == 1 and records and (named := records[0].width) > 1:  # Most rows may be short.
+        full = sum(len(record.cells) == named for record in records)
+        return full if full > 2 and all(len(r.cells) <= named for r in records) else 0
     if length == 1:
         return 0
     alike = [
@@ -108,23 +134,3 @@ def _regularity(records: list[_Record]) -> int:
     name_is_whole = len(records[0].cells) == 1 and len(alike) >= len(records) / 2
     decimals = length == 2 and all(cell.lstrip("-").isdigit() for r in alike for cell in r.cells)
     return 0 if name_is_whole and decimals else len(alike)
-
-
-def _past_title(records: list[_Record]) -> int:
-    """A title is shorter than the table's rows or, padded by a spreadsheet, mostly empty."""
-    width = int(np.median([record.width for record in records[len(records) // 2 :]]))
-    for at, record in enumerate(records):
-        if record.width >= width or (len(record.cells) >= width and record.width > (width + 1) / 2):
-            return at
-    return 0
-
-
-def _looks_like_data(header: _Record, rows: list[_Record]) -> bool:
-    """Whether it has numbers wherever the rows do, other than rising ones such as years."""
-    columns = zip(header.cells, *(row.cells for row in rows[:10]), strict=False)
-    tops = [top for top, *cells in columns if cells and all(map(NUMBER.fullmatch, cells))]
-    if not tops or not all(map(NUMBER.fullmatch, tops)):
-        return False
-    steps = np.diff([float(re.sub(r"[.,].*", "", top).rstrip("+-") or 0) for top in tops])
-    counts = len(tops) > 1 and (steps == 1).all() and all(top.isdigit() for top in tops)
-    return not (counts or tops == ["0"] or (len(tops) >= 10 and (steps > 0).all()))

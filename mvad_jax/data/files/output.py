@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mvad_jax.data.columns.results import RESULT_COLUMNS
-from mvad_jax.data.columns.text import as_text, in_groups, plain_floats
+from mvad_jax.data.columns.text import as_shown, as_text, in_groups, plain_floats
 from mvad_jax.data.columns.types import with_type
 from mvad_jax.data.files.atomic import FileKind, replacing
 from mvad_jax.data.files.folders import PARQUET_SUFFIXES
@@ -92,7 +92,7 @@ def _write_parquet(file: IO[bytes], blocks: Iterator[Table]) -> None:
 def _write_rows(file: IO[bytes], columns: list[pa.Array], delimiter: str) -> None:
     # Arrow's own writer would quote every cell that was read as text, numbers included.
     cells = []
-    for group, together in in_groups([*map(as_text, columns)]):
+    for group, together in in_groups([as_text(as_shown(column)) for column in columns]):
         safe, count = _cells(together), len(group[0])
         cells += [safe.slice(at * count, count) for at in range(len(group))]
     rows = _joined(*cells, between=delimiter)

@@ -7,15 +7,15 @@ import re
 from collections.abc import Collection, Iterator
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from mvad_jax.data.columns import text
 from mvad_jax.data.columns.numbers import read_numbers
-from mvad_jax.data.files.header import NUMBER
-from mvad_jax.data.table import Table
+from mvad_jax.data.files.preamble import NUMBER
+from mvad_jax.data.table import Table, distinct_names
 
 _SUMMARY = re.compile(r"((grand|sub) ?)?(totals?|sum|average|mean)\b.{0,20}", re.IGNORECASE)
-_GAPS = {*text.MISSING, *text.SPREADSHEET_ERRORS, *text.PLACEHOLDERS}
 _FEWEST_ROWS = 4
 _COLUMNS_CHECKED = 50
 
@@ -40,13 +40,14 @@ def refuse_stray_rows(
 def _stray_rows(table: Table, at_start: bool, at_end: bool) -> Iterator[tuple[int, str]]:
     heads = [[cell.strip() for cell in column[:12].to_pylist()] for column in table.columns]
     numeric = [at for at, head in enumerate(heads) if _numbers(head[1:-1])]
-    tops = [heads[at][0] for at in numeric if heads[at][0].lower() not in _GAPS]
+    tops = [heads[at][0] for at in numeric if heads[at][0].lower() not in text.GAPS]
     words = sum(not re.search(r"^\W*\d", top) for top in tops)
     if at_start and words == len(tops) >= 1 and (len(numeric) > 1 or _like_a_unit(tops[0])):
         yield 0, "a row of units"
 
     for row in text.flags(pc.equal(table.columns[0], str(table.names[0]))).nonzero()[0].tolist():
-        if len(table.names) > 1 and [c[row].as_py().strip() for c in table.columns] == table.names:
+        cells = distinct_names([column[row].as_py().strip() for column in table.columns])
+        if len(table.names) > 1 and cells == table.names:
             yield row, "the column names again"
 
     last = [column[-1].as_py().strip() for column in table.columns]
@@ -54,13 +55,18 @@ def _stray_rows(table: Table, at_start: bool, at_end: bool) -> Iterator[tuple[in
         _SUMMARY.fullmatch(cell) and pc.sum(pc.equal(column, column[-1])).as_py() == 1
         for cell, column in zip(last, table.columns, strict=True)
     )
-    if at_end and numeric and (labelled or _sums_the_others(table, numeric, "" in last)):
+    amounts = labelled and (numeric or any(_amounts(c[1:12]) for c in table.columns))
+    if at_end and (amounts or _sums_the_others(table, numeric, "" in last)):
         yield len(table) - 1, "a row of totals"
 
 
 def _numbers(cells: list[str]) -> bool:
-    filled = [cell for cell in cells if cell.lower() not in _GAPS]
+    filled = [cell for cell in cells if cell.lower() not in text.GAPS]
     return bool(filled) and all(map(NUMBER.fullmatch, filled))
+
+
+def _amounts(cells: pa.Array) -> bool:
+    return read_numbers(found := text.distinct(cells)).readable.sum() > len(found.texts) / 2
 
 
 def _like_a_unit(cell: str) -> bool:

@@ -1,43 +1,67 @@
 """Tables from files, by their endings."""
 
 import contextlib
-import csv
 import dataclasses
 import gzip
-import io
-import json
 import sys
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
+from typing import IO, Any
 
-import numpy as np
-
-from mvad_jax.data.files.delimited import read_delimited
+from mvad_jax.data.files.delimited import LONGEST_ROW, read_delimited
+from mvad_jax.data.files.folders import ending
+from mvad_jax.data.files.json_records import read_json, read_json_lines
 from mvad_jax.data.files.options import FileOptions
-from mvad_jax.data.frames import as_table, with_names
-from mvad_jax.data.notices import listed, tell
-from mvad_jax.data.table import Spelling, Table
+from mvad_jax.data.table import Table
 
-_WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
-_JSON_SUFFIXES = (".jsonl", ".ndjson")
+_FORMATS = dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods"), "workbook")
+_FORMATS |= {".jsonl": "json lines", ".ndjson": "json lines", ".json": "json"}
 
 
 def read_table_file(path: Path, chosen: FileOptions) -> Table:
-    """Delimited text, a workbook or JSON lines. "-" is standard input."""
-    if names_delimited(path):
-        table = read_delimited(_read_text(path, chosen.encoding), chosen)
-    elif _ending(path) in _WORKBOOK_SUFFIXES:
-        chosen = chosen._replace(delimiter=",", decimal_comma=chosen.decimal_comma or False)
-        table = read_delimited(_sheet_as_csv(path, chosen.sheet), chosen)
-    else:
-        table = _read_json_lines(_read_text(path, chosen.encoding))
-    return dataclasses.replace(table, spelling=Spelling(chosen.decimal_comma, chosen.day_first))
+    """Delimited text, a workbook or JSON. "-" is standard input."""
+    match file_format(path, chosen):
+        case "workbook":
+            from mvad_jax.data.files.workbooks import sheet_as_csv
+
+            chosen = chosen._replace(delimiter=",", decimal_comma=chosen.decimal_comma or False)
+            table = read_delimited(sheet_as_csv(path, chosen.sheet), chosen)
+        case "json":
+            table = read_json(_read_text(path, chosen.encoding), chosen.sheet)
+        case "json lines":
+            table = read_json_lines(_read_text(path, chosen.encoding))
+        case _:
+            table = read_delimited(_read_text(path, chosen.encoding), chosen)
+    if not table.names:
+        raise ValueError("the file holds no table")
+    return dataclasses.replace(table, spelling=chosen.spelling)
 
 
-def names_delimited(path: Path) -> bool:
-    """Whether a file that is not Parquet is read as CSV or the like."""
-    return _ending(path) not in (*_WORKBOOK_SUFFIXES, *_JSON_SUFFIXES)
+def file_format(path: Path, options: FileOptions) -> str:
+    """By its ending. Spark and others also give JSON Lines that of JSON."""
+    found = _FORMATS.get(ending(path.name), "delimited")
+    if found == "json" and path.is_file():
+        with opened_text(path, options.encoding) as file:
+            lines = (line.strip() for line in iter(lambda: file.readline(LONGEST_ROW), ""))
+            filled = filter(None, lines)
+            first, second = next(filled, ""), next(filled, "")
+        if first[:1] + first[-1:] + second[:1] == "{}{":
+            return "json lines"
+    return found
+
+
+@contextlib.contextmanager
+def opened_text(path: Path, encoding: str) -> Iterator[IO[str]]:
+    """Past any byte-order mark, and with its line ends as they are."""
+    with decoding(encoding), opener(path)(path, "rt", encoding=encoding, newline="") as file:
+        if file.read(1) != "\N{BYTE ORDER MARK}":
+            file.seek(0)
+        yield file
+
+
+def opener(path: Path) -> Any:
+    return gzip.open if path.suffix.lower() == ".gz" else open
 
 
 @contextlib.contextmanager
@@ -59,54 +83,8 @@ def decoding(encoding: str, whole: bool = False) -> Iterator[None]:
         ) from None
 
 
-def _ending(path: Path) -> str:
-    return Path(path.name.lower().removesuffix(".gz")).suffix
-
-
 def _read_text(path: Path, encoding: str) -> str:
     data = sys.stdin.buffer.read() if path == Path("-") else path.read_bytes()
     with decoding(encoding, whole=True):
         data = gzip.decompress(data) if path.suffix.lower() == ".gz" else data
         return data.decode(encoding).removeprefix("\N{BYTE ORDER MARK}")
-
-
-def _read_json_lines(text: str) -> Table:
-    records = {}
-    for number, line in enumerate(io.StringIO(text, newline=None), 1):
-        if line.strip():
-            try:
-                records[number] = json.loads(line)
-            except json.JSONDecodeError as error:
-                raise ValueError(f"line {number} is not JSON: {error.msg}") from None
-            if not isinstance(records[number], dict):
-                raise ValueError(f"line {number} is not a JSON object")
-    if not records:
-        raise ValueError("the file holds no table")
-    table = with_names(as_table(list(records.values())))
-    return dataclasses.replace(table, lines=np.array(list(records)))
-
-
-def _sheet_as_csv(path: Path, sheet: str | None) -> str:
-    from python_calamine import CalamineError, CalamineWorkbook
-
-    try:
-        with (
-            path.open("rb") as file,
-            CalamineWorkbook.from_filelike(file) as book,
-        ):
-            names = book.sheet_names
-            if sheet is not None and sheet not in names:
-                raise ValueError(f"there is no sheet {sheet!r}, only {listed(names)}")
-            cells = book.get_sheet_by_name(sheet or names[0], load_merged_cells=False)
-            rows = cells.to_python(skip_empty_area=False)
-    except CalamineError as error:
-        raise ValueError(f"not a readable workbook ({error})") from None
-    if sheet is None and len(names) > 1:
-        tell(f"read the sheet {names[0]!r}; --sheet chooses from {listed(names)}")
-    text = io.StringIO()
-    # A workbook keeps every number as a float.
-    csv.writer(text).writerows(
-        [int(cell) if isinstance(cell, float) and cell % 1 == 0 else cell for cell in row]
-        for row in rows
-    )
-    return text.getvalue()

@@ -41,8 +41,11 @@ def joined(blocks: Sequence[Block]) -> Block:
 
     tables: list[Any] = [as_table(block) for block in blocks]
     columns = [end_to_end(parts) for parts in zip(*(t.columns for t in tables), strict=True)]
-    lines = None if tables[0].lines is None else np.concatenate([t.lines for t in tables])
-    return dataclasses.replace(tables[0], columns=columns, lines=lines, origin=None)
+    lines = (
+        None if any(t.lines is None for t in tables) else np.concatenate([t.lines for t in tables])
+    )
+    files = None if tables[0].files is None else np.concatenate([t.files for t in tables])
+    return dataclasses.replace(tables[0], columns=columns, lines=lines, files=files, origin=None)
 
 
 def placed(block: Block, origin: Origin) -> Block:

@@ -2,8 +2,6 @@
 
 import contextlib
 import functools
-import re
-import urllib.parse
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,15 +10,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet
 
-from mvad_jax.data.columns.types import common_type, with_type
-from mvad_jax.data.files.folders import parquet_parts
-from mvad_jax.data.frames import as_table
+from mvad_jax.data.columns.types import common_type, with_columns_of
+from mvad_jax.data.files.folders import parquet_parts, partitions_of
+from mvad_jax.data.frames import from_columns, stored_index
 from mvad_jax.data.notices import listed, tell
 from mvad_jax.data.streams.blocks import Block, joined, rows_of
 from mvad_jax.data.streams.stream import CELL_BYTES, Stream
-from mvad_jax.data.table import Name, Spelling, Table
+from mvad_jax.data.table import Name, Spelling, Table, distinct_names
 
-_NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 _LOGS = {"_delta_log": "Delta Lake", ".hoodie": "Hudi", "metadata/*.metadata.json": "Iceberg"}
 _BUFFER_BYTES = 2**24
 _PROBE_ROWS = 256
@@ -34,6 +31,9 @@ class _Part(NamedTuple):
     """The rows in each row group."""
     unpacked_bytes: int
     partition: dict[str, Any]
+    labels: list[str]
+    """The columns that hold the index of a frame."""
+    repeats_names: bool
 
 
 class ParquetStream(Stream):
@@ -42,9 +42,10 @@ class ParquetStream(Stream):
     def __init__(self, path: Path, spelling: Spelling | None = None) -> None:
         self._path, self._spelling = path, spelling or Spelling()
         self.files = tuple(_parts_of(path) if path.is_dir() else [path])
-        partitions = _partitions([file.relative_to(path) for file in self.files])
+        partitions = partitions_of([file.relative_to(path) for file in self.files])
         self._parts = list(map(self._described, self.files, partitions))
         self._types = _column_types(self._parts)
+        self._index = {name for part in self._parts for name in part.labels}
 
     def __len__(self) -> int:
         return self._rows
@@ -101,31 +102,30 @@ class ParquetStream(Stream):
     ) -> Iterator[Table]:
         own = set(part.schema.names)
         stored = [name for name in names if name in own] or part.schema.names[:1]
-        for batch in file.iter_batches(size, [group], stored, use_threads=False):
+        wanted = None if part.repeats_names else stored
+        for batch in file.iter_batches(size, [group], wanted, use_threads=False):
             yield self._as_table(batch, part, names)
 
     def _as_table(self, rows: Any, part: _Part, names: Sequence[str]) -> Table:
-        stored = dict(zip(rows.column_names, rows.columns, strict=True))
-        columns = {
-            name: stored[name] if name in stored else pa.repeat(part.partition.get(name), len(rows))
-            for name in names
-        }
-        table: Any = as_table(pa.table({n: self._widened(c, n) for n, c in columns.items()}))
-        return Table(table.names, table.columns, self._spelling)
-
-    def _widened(self, column: Any, name: str) -> Any:
-        if column.type == self._types[name]:
-            return column
-        whole = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
-        return with_type(whole, self._types[name])
+        table = from_columns(rows.column_names, rows.columns)
+        table = with_columns_of(table, {name: self._types[name] for name in names}, part.partition)
+        return Table(table.names, table.columns, self._spelling, index=self._index)
 
     def _described(self, path: Path, partition: dict[str, Any]) -> _Part:
         with self._opened(path) as file:
             groups = [file.metadata.row_group(at) for at in range(file.num_row_groups)]
             schema, size = file.schema_arrow, sum(group.total_byte_size for group in groups)
-        Table(schema.names, [])  # Refuses names that repeat.
-        own = {key: value for key, value in partition.items() if key not in schema.names}
-        return _Part(path, schema.remove_metadata(), [g.num_rows for g in groups], size, own)
+        if any((f.metadata or {}).get(b"ARROW:extension:name") == b"pandas.period" for f in schema):
+            import pandas as pd
+
+            pa.array(pd.PeriodIndex([], freq="D"))  # From now on, Arrow knows the type.
+            with self._opened(path) as file:
+                schema = file.schema_arrow
+        names = distinct_names(schema.names)
+        fields = pa.schema([f.with_name(name) for f, name in zip(schema, names, strict=True)])
+        own = {key: value for key, value in partition.items() if key not in names}
+        rows = [group.num_rows for group in groups]
+        return _Part(path, fields, rows, size, own, stored_index(schema), names != schema.names)
 
     @contextlib.contextmanager
     def _opened(self, path: Path) -> Iterator[Any]:
@@ -153,21 +153,6 @@ def _parts_of(folder: Path) -> list[Path]:
     if not (parts := parquet_parts(folder)):
         raise ValueError("the folder holds no Parquet files")
     return parts
-
-
-def _partitions(files: Sequence[Path]) -> list[dict[str, Any]]:
-    """The values that each file's folders give. A key's are whole numbers if all read as such."""
-    found: list[dict[str, Any]] = []
-    for file in files:
-        pairs = (map(urllib.parse.unquote, n.split("=", 1)) for n in file.parts[:-1] if "=" in n)
-        found.append({key: None if value == _NO_PARTITION else value for key, value in pairs})
-    worded = {
-        key
-        for own in found
-        for key, value in own.items()
-        if value is not None and not re.fullmatch(r"0|-?[1-9][0-9]{0,17}", value)
-    }
-    return [{k: v if v is None or k in worded else int(v) for k, v in p.items()} for p in found]
 
 
 def _column_types(parts: Sequence[_Part]) -> dict[str, pa.DataType]:

@@ -1,5 +1,6 @@
-"""A CSV or TSV file, parsed a stretch at a time."""
+"""A text file, such as CSV, parsed a stretch at a time."""
 
+import abc
 import contextlib
 import dataclasses
 import functools
@@ -7,7 +8,7 @@ import gzip
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import IO, NamedTuple
 
 import numpy as np
 
@@ -15,16 +16,17 @@ from mvad_jax.data.files import delimited
 from mvad_jax.data.files.header import Header, find_header
 from mvad_jax.data.files.options import FileOptions
 from mvad_jax.data.files.stray_rows import refuse_stray_rows
-from mvad_jax.data.files.tables import decoding, read_table_file
+from mvad_jax.data.files.tables import decoding, opened_text, opener, read_table_file
 from mvad_jax.data.streams.stream import CELL_BYTES, Stream
-from mvad_jax.data.table import Spelling, Table
+from mvad_jax.data.table import Table
 
-_BYTES_PER_CHARACTER = 5
 _STRETCHES_IN_MEMORY = 128
 _HEAD_CHARACTERS = 2**22
 
 
-class _Survey(NamedTuple):
+class Survey(NamedTuple):
+    """What one pass over a file finds."""
+
     rows: int
     lengths: list[int]
     """Of the stretches, each of which ends with a row."""
@@ -32,76 +34,103 @@ class _Survey(NamedTuple):
     """The positions of those that have a name or hold anything."""
 
 
-class TextStream(Stream):
-    """The table that `read_table` would give."""
-
-    def __init__(self, path: Path, options: FileOptions) -> None:
-        self.files, self._options = (path,), options
-
-    def __len__(self) -> int:
-        return self._survey.rows
-
-    @property
-    def row_bytes(self) -> float:
-        rows, lengths, columns = self._survey
-        return max(CELL_BYTES * len(columns), _BYTES_PER_CHARACTER * sum(lengths) / max(rows, 1))
-
-    @property
-    def fits(self) -> bool:
-        """By the text's length and how it starts, so that a small file is parsed only once."""
-        (path,) = self.files
-        with decoding(self._options.encoding), _opener(path)(path, "rb") as file:
-            head = file.read(2**20)
-            cells = sum(map(head.count, b",;|\t\n")) / max(len(head), 1)
-            most = int(self.memory / max(_BYTES_PER_CHARACTER, CELL_BYTES * cells))
-            file.seek(min(most, 2**40))  # A file system refuses a place past its own limit.
-            return not file.read(1)
-
-    def whole(self) -> Table:
-        return read_table_file(self.files[0], self._options)
+class LinedStream(Stream):
+    """A stream whose rows are known by their lines."""
 
     def place(self, row: int) -> str:
         if self._recent and row in self._recent[0]:
             return self._recent[1].place(np.searchsorted(self._recent[0], row))
         return self[row].place(0)
 
+
+class TextFileStream(LinedStream):
+    """The table that `read_table` would give."""
+
+    _BYTES_PER_CHARACTER = 5
+
+    def __init__(self, path: Path, options: FileOptions) -> None:
+        self.files, self._options = (path,), options
+
+    @property
+    @abc.abstractmethod
+    def survey(self) -> Survey:
+        """One pass that counts the rows, and meets any fault before the long work starts."""
+
+    def __len__(self) -> int:
+        if not self.survey.rows:
+            raise ValueError("the table has no rows")
+        return self.survey.rows
+
+    @property
+    def row_bytes(self) -> float:
+        rows, lengths, columns = self.survey
+        characters = sum(lengths) / max(rows, 1)
+        return max(CELL_BYTES * len(columns), self._BYTES_PER_CHARACTER * characters)
+
+    @property
+    def fits(self) -> bool:
+        return self.held_bytes(self.memory) <= self.memory
+
+    def held_bytes(self, budget: float) -> float:
+        """By the text's length and how it starts, so that a small file is parsed only once."""
+        (path,) = self.files
+        with decoding(self._options.encoding), opener(path)(path, "rb") as file:
+            head = file.read(2**20)
+            cells = sum(map(head.count, b",;|\t")) or len(head.split()) - head.count(b"\n")
+            cells += head.count(b"\n")
+            each = max(self._BYTES_PER_CHARACTER, CELL_BYTES * cells / max(len(head), 1))
+            # A gzip file's length takes unpacking, so that stops where the budget does.
+            zipped = isinstance(file, gzip.GzipFile)
+            return each * (
+                file.seek(min(int(budget / each) + 1, 2**60)) if zipped else path.stat().st_size
+            )
+
+    def whole(self) -> Table:
+        return read_table_file(self.files[0], self._options)
+
+    def _lines(self, file: IO[str]) -> str:
+        return file.read(int(self.memory / _STRETCHES_IN_MEMORY) + 1) + file.readline()
+
+    def _opened(self) -> contextlib.AbstractContextManager[IO[str]]:
+        return opened_text(self.files[0], self._options.encoding)
+
+
+class TextStream(TextFileStream):
+    """Delimited text."""
+
     def _pieces(self, size: int) -> Iterator[Table]:
-        spelling = Spelling(self._options.decimal_comma, self._options.day_first)
         with self._rows() as file:
             line = self._header.line
-            for length in self._survey.lengths:
+            for length in self.survey.lengths:
                 text = file.read(length)
-                table = self._parsed(text, line)
-                kept = delimited.with_columns(table, self._survey.columns)
-                yield dataclasses.replace(kept, spelling=spelling)
-                line += _line_ends(text)
+                table = self._parsed(text, line, quiet=True)
+                kept = delimited.with_columns(table, self.survey.columns)
+                yield dataclasses.replace(kept, spelling=self._options.spelling)
+                line += line_ends(text)
 
     @functools.cached_property
-    def _survey(self) -> _Survey:
-        """One pass that counts the rows, and meets any fault before the long work starts."""
+    def survey(self) -> Survey:
         rows, lengths, columns, line = 0, [], set[int](), self._header.line
         keep, last = self._options.keep_lines, None
         with self._rows() as file:
             while text := self._stretch(file, line):
-                table = self._parsed(text, line)
+                table = self._parsed(text, line, quiet=bool(rows) and self._header.ragged)
                 columns.update(delimited.columns_in_use(table, self._header))
                 if len(table):
                     last = delimited.with_columns(table, sorted(columns))
                     refuse_stray_rows(last, keep, at_start=not rows, at_end=False)
-                rows, line = rows + len(table), line + _line_ends(text)
+                rows, line = rows + len(table), line + line_ends(text)
                 lengths.append(len(text))
-        if last is None:
-            raise ValueError("the table has no rows")
-        refuse_stray_rows(last, keep, at_start=False)
-        return _Survey(rows, lengths, sorted(columns))
+        if last is not None:
+            refuse_stray_rows(last, keep, at_start=False)
+        return Survey(rows, lengths, sorted(columns))
 
     def _stretch(self, file: IO[str], line: int) -> str:
         """The next whole rows. A line break within quotes does not end one."""
-        size = int(self.memory / _STRETCHES_IN_MEMORY) + 1
-        text = file.read(size) + file.readline()
+        text = self._lines(file)
         ends = re.escape(self._header.delimiter) + r"\r\n"
         cells = re.compile(rf'(?:(?: *+"(?:[^"]++|"")*+"|(?! *"))[^{ends}]*+(?:[{ends}]|\Z))*+')
-        while '"' in text:
+        while '"' in text and not self._header.alignment:
             seen = delimited.without_skipped(text, self._options, line)
             closed = cells.match(seen).end()  # type: ignore[union-attr]
             if closed == len(seen):
@@ -109,14 +138,16 @@ class TextStream(Stream):
             more = file.read(max(len(seen) - closed, 80)) + file.readline()
             if not more or len(seen) - closed > delimited.LONGEST_ROW:
                 raise ValueError(
-                    f"a quote on line {line + _line_ends(seen[:closed])} is never closed"
+                    f"a quote on line {line + line_ends(seen[:closed])} is never closed"
                 )
             text += more
         return text
 
-    def _parsed(self, text: str, line: int) -> Table:
+    def _parsed(self, text: str, line: int, quiet: bool) -> Table:
         body = delimited.without_skipped(text, self._options, line)
-        return delimited.read_rows(body, self._header._replace(line=line))
+        return delimited.read_rows(
+            body, self._header._replace(line=line), self._options.keep_lines, quiet
+        )
 
     @functools.cached_property
     def _header(self) -> Header:
@@ -132,18 +163,6 @@ class TextStream(Stream):
                 file.readline()
             yield file
 
-    @contextlib.contextmanager
-    def _opened(self) -> Iterator[IO[str]]:
-        (path,), encoding = self.files, self._options.encoding
-        with decoding(encoding), _opener(path)(path, "rt", encoding=encoding, newline="") as file:
-            if file.read(1) != "\N{BYTE ORDER MARK}":
-                file.seek(0)
-            yield file
 
-
-def _opener(path: Path) -> Any:
-    return gzip.open if path.suffix.lower() == ".gz" else open
-
-
-def _line_ends(text: str) -> int:
+def line_ends(text: str) -> int:
     return text.count("\n") + (text.count("\r") - text.count("\r\n") if "\r" in text else 0)

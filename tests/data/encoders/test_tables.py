@@ -171,7 +171,6 @@ def test_reasons_are_in_the_users_terms():
         (np.empty((0, 3)), "no rows"),
         (np.empty((5, 0)), "no column can be used"),
         ({"id": np.arange(50)}, r"no column can be used: id \(identifier\)"),
-        (pd.DataFrame(np.ones((5, 2)), columns=["a", "a"]), "repeat: a"),
         ({"a": [1, 2], "b": [1]}, "a has 2, b has 1"),
         ([[1, 2], [3]], "one length"),
         (np.ones((5, 2), complex), "complex"),

@@ -1,0 +1,132 @@
+"""Which of a text file's first records holds the column names."""
+
+import re
+from typing import NamedTuple
+
+import numpy as np
+
+from mvad_jax.data.columns.text import GAPS
+from mvad_jax.data.files.options import FileOptions
+
+NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*(?:[eE][-+]?\d+)?")
+_VALUE = re.compile(r"\W*\d")
+
+
+class Record(NamedTuple):
+    """The cells of a line, or of several where quotes span them."""
+
+    cells: list[str]
+    line: int
+    next_line: int
+    end: int
+    """The position in the text at which the next record starts."""
+
+    @property
+    def width(self) -> int:
+        """The number of cells up to the last that is filled."""
+        return max(at for at, cell in enumerate(self.cells, 1) if cell)
+
+
+def header_position(records: list[Record], options: FileOptions) -> int:
+    """Pass over a title or a logger's preamble. Where two lines could be the names, ask."""
+    at = _past_title(records)
+    if at and has_row_names(records[at - 1], records[at:]):
+        counted = records[at].cells[0] == "1"
+        if counted or (
+            records[at - 1].width > 1 and _looks_like_data(records[at], records[at + 1 :])
+        ):
+            return at - 1
+    at = _past_preamble(records, at, options)
+    if _looks_like_data(records[at], records[at + 1 :]):
+        raise ValueError(
+            f"line {records[at].line} looks like data, not column names. Pass --header-line 0 if "
+            "the columns have no names, or else the number of their line"
+        )
+    return at
+
+
+def has_row_names(header: Record, rows: list[Record]) -> bool:
+    """R writes a label before each row, and no name above them."""
+    labelled = [row for row in rows if len(row.cells) == len(header.cells) + 1]
+    labels = [row.cells[0] for row in labelled if not re.fullmatch(r"-?\d*[.,]\d+|", row.cells[0])]
+    filled = sum(row.width > header.width for row in labelled)
+    counted = labels == [str(at + 1) for at in range(len(labels))]
+    distinct = len(set(labels)) == len(labelled) > len(rows) / 2
+    return (
+        distinct and all(header.cells) and filled > (1 if counted and rows[1:] else len(rows) / 2)
+    )
+
+
+def _past_title(records: list[Record]) -> int:
+    """A title is shorter than the table's rows or, padded by a spreadsheet, mostly empty."""
+    width = int(np.median([record.width for record in records[len(records) // 2 :]]))
+    for at, record in enumerate(records):
+        if record.width >= width or (len(record.cells) >= width and record.width > (width + 1) / 2):
+            return at
+    return 0
+
+
+def _past_preamble(records: list[Record], first: int, options: FileOptions) -> int:
+    """Names are words, above the first row of values, in the columns that hold values."""
+    rows = records[max(len(records) // 2, first + 1) :]
+    width = int(np.median([row.width for row in rows])) if rows else 0
+
+    def valued(record: Record, columns: range | list[int]) -> list[bool]:
+        cells = (record.cells[at] for at in columns if at < len(record.cells))
+        return [bool(_VALUE.match(cell)) for cell in cells if cell.lower() not in GAPS]
+
+    in_columns = ([v for row in rows for v in valued(row, [at])] for at in range(min(width, 50)))
+    columns = [at for at, own in enumerate(in_columns) if own and all(own)]
+
+    def like_names(record: Record) -> bool:
+        names, found = record.cells[1 : record.width], valued(record, columns)
+        distinct = all(names) and len(set(names)) == len(names)
+        return record.width >= width and distinct and bool(found) and not any(found)
+
+    def like_a_row(record: Record) -> bool:
+        found = valued(record, columns)
+        return record.width > width / 2 and sum(found) > len(found) / 2
+
+    below = (at for at in range(first + 1, len(records)) if like_a_row(records[at]))
+    end = next(below, first + 1)
+    named = [at for at in range(first, end) if like_names(records[at])]
+    named = [at for at in named if records[at].line not in options.keep_lines]
+    longest = max((len(row.cells) for row in records[end:]), default=0)
+    named = [at for at in named if records[at].width <= longest] or named
+    named = [at for at in named if not records[at].cells[0].startswith("#")] or named[-1:]
+    # A blank line sets a preamble apart.
+    apart = [at for at in named if at > first + 1 and _follows_a_blank(records, at, options)]
+    named = [at for at in named if at >= max(apart, default=0)]
+    if not named or named == [first]:
+        return first
+    line = records[named[-1]].line
+    # The header may be one of years, and a word among a single column's numbers is no name.
+    remark = first not in named and not _counts_up(records[first].cells[1:])
+    if len(columns) == 1 and named[-1] == first + 1 and (first in named or width == 1):
+        return first
+    if len(named) == 1 and remark:
+        return named[0]
+    lines = " or ".join(str(records[at].line) for at in sorted({first, *named}))
+    raise ValueError(
+        f"the column names may be on line {lines}. Pass --header-line N for the one that has them. "
+        f"If line {line} holds units, pass --skip-line {line}, or --keep-line {line} if it is data"
+    )
+
+
+def _follows_a_blank(records: list[Record], at: int, options: FileOptions) -> bool:
+    return bool(set(range(records[at - 1].next_line, records[at].line)) - set(options.skip_lines))
+
+
+def _counts_up(cells: list[str]) -> bool:
+    return len(cells) > 1 and all(map(_VALUE.match, cells)) and cells == sorted(set(cells))
+
+
+def _looks_like_data(header: Record, rows: list[Record]) -> bool:
+    """Whether it has numbers wherever the rows do, other than rising ones such as years."""
+    columns = zip(header.cells, *(row.cells for row in rows[:10]), strict=False)
+    tops = [top for top, *cells in columns if cells and all(map(NUMBER.fullmatch, cells))]
+    if not tops or not all(map(NUMBER.fullmatch, tops)):
+        return False
+    steps = np.diff([float(re.sub(r"[.,].*", "", top).rstrip("+-") or 0) for top in tops])
+    counts = len(tops) > 1 and (steps == 1).all() and all(top.isdigit() for top in tops)
+    return not (counts or tops == ["0"] or (len(tops) >= 10 and (steps > 0).all()))
