@@ -135,7 +135,8 @@ def _pages(image: Image.Image) -> Iterator[Image.Image]:
 @contextlib.contextmanager
 def _opened(file: Path) -> Iterator[Image.Image]:
     try:
-        with Image.open(file, formats=_FORMATS) as image:
+        # Given a path, Pillow 12.0 and earlier scramble a rotated TIFF.
+        with file.open("rb") as contents, Image.open(contents, formats=_FORMATS) as image:
             yield image
     except Image.UnidentifiedImageError:
         raise ValueError(

@@ -92,7 +92,7 @@ def _deep_colour(image: Any) -> np.ndarray:
     """Pillow keeps the high bytes alone. Told of the other byte order, it keeps the low ones."""
 
     def decoded(changed: Callable[[str], str]) -> np.ndarray:
-        with Image.open(image.filename, formats=[image.format]) as again:
+        with Image.open(image.fp, formats=[image.format]) as again:
             again.seek(image.tell())
             again.tile = [_with_raw_mode(tile, changed(_raw_mode(tile))) for tile in image.tile]
             return np.asarray(ImageOps.exif_transpose(again))

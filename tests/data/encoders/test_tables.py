@@ -84,7 +84,7 @@ def test_every_kind_of_table_gives_the_same_features():
         frame.convert_dtypes(),
         frame.astype({"city": "category"}),
         frame.astype(object),
-        frame.astype(str),
+        frame.astype(str).where(frame.notna()),
         frame.to_dict("records"),
         frame.to_dict("list"),
     ):
