@@ -32,11 +32,12 @@ from mvad_jax.detectors.settings import (
 )
 from mvad_jax.fitting import model_file, splits, thresholds
 from mvad_jax.fitting.devices import Devices
-from mvad_jax.fitting.fitted import Fitted, Trained
+from mvad_jax.fitting.fitted import Fitted
 from mvad_jax.fitting.passes import Passes, with_whole_scored
 from mvad_jax.fitting.running import fit_together
 from mvad_jax.fitting.scorer import Context, score_parts
 from mvad_jax.fitting.task import Encoded, Task, take_rows
+from mvad_jax.methods.template import Trained
 from mvad_jax.training import DivergenceError, Run, Training
 
 _CONTAMINATION = one_of("auto") | number("a share from 0 to 0.5", lambda v: 0 <= v <= 0.5)

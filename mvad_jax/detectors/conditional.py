@@ -9,11 +9,10 @@ from mvad_jax.data.encoders.conditions import Conditions
 from mvad_jax.detectors.autoencoding import run_method
 from mvad_jax.detectors.settings import UNSET, number, setting
 from mvad_jax.detectors.variational import VariationalDetector
-from mvad_jax.fitting.fitted import Trained
 from mvad_jax.fitting.scorer import Context
 from mvad_jax.fitting.task import Task
-from mvad_jax.methods.template import Cells
-from mvad_jax.methods.vae.contrast import fit_profiles
+from mvad_jax.methods.template import Cells, Trained
+from mvad_jax.methods.vae.fit import fit_profiles
 from mvad_jax.methods.vae.model import VariationalAutoencoder
 from mvad_jax.training import Training
 

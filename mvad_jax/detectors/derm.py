@@ -10,7 +10,7 @@ import numpy as np
 from jaxtyping import Array, PyTree, Scalar
 
 from mvad_jax import losses
-from mvad_jax.detectors.aggregation import AGGREGATION, resolve_aggregation
+from mvad_jax.detectors.aggregation import AGGREGATION
 from mvad_jax.detectors.network import NetworkDetector
 from mvad_jax.detectors.settings import (
     COUNT,
@@ -23,11 +23,11 @@ from mvad_jax.detectors.settings import (
     WIDTHS,
     setting,
 )
-from mvad_jax.fitting.fitted import Trained
 from mvad_jax.fitting.passes import feed
 from mvad_jax.fitting.scorer import to_cells
+from mvad_jax.methods.aggregation import resolve_aggregation
 from mvad_jax.methods.derm.model import CollaborativeAutoencoders
-from mvad_jax.methods.template import Cells
+from mvad_jax.methods.template import Cells, Trained
 from mvad_jax.numerics.blocks import in_blocks
 from mvad_jax.storable import storable
 from mvad_jax.training import Pause, Run, Training, tilted

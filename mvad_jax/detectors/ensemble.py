@@ -10,7 +10,7 @@ from jaxtyping import PyTree
 
 from mvad_jax.detectors.derm import DERM
 from mvad_jax.detectors.network import NetworkDetector
-from mvad_jax.fitting.fitted import Fitted, Trained
+from mvad_jax.fitting.fitted import Fitted
 from mvad_jax.fitting.scorer import score_parts
 from mvad_jax.methods.ensemble.flags import ensemble_cut, has_outlying_rows
 from mvad_jax.methods.ensemble.landmarks import Landmarks
@@ -18,7 +18,7 @@ from mvad_jax.methods.ensemble.marginals import Marginals
 from mvad_jax.methods.ensemble.model import EnsembleParams, Scale, Space, TableEnsemble
 from mvad_jax.methods.one_class import NeighborDistance, fit_classifier
 from mvad_jax.methods.one_class.preparation import new_key
-from mvad_jax.methods.template import Cells
+from mvad_jax.methods.template import Cells, Trained
 from mvad_jax.numerics.blocks import in_blocks
 from mvad_jax.storable import storable
 from mvad_jax.training import Training

@@ -10,8 +10,8 @@ import pandas as pd
 from jaxtyping import Scalar
 
 from mvad_jax.data.labels import read_labels
-from mvad_jax.detectors.aggregation import resolve_aggregation
 from mvad_jax.detectors.derm import DERM
+from mvad_jax.methods.aggregation import resolve_aggregation
 from mvad_jax.training import tilted
 
 Aggregation = str | Callable[..., Scalar]

@@ -13,7 +13,7 @@ from jaxtyping import Scalar
 
 from mvad_jax.data.encoders.encoder import Encoder, Source
 from mvad_jax.data.encoders.views import ViewsEncoder, read_training_views
-from mvad_jax.detectors.aggregation import AGGREGATION, resolve_aggregation
+from mvad_jax.detectors.aggregation import AGGREGATION
 from mvad_jax.detectors.network import NetworkDetector
 from mvad_jax.detectors.settings import (
     COUNT,
@@ -28,9 +28,10 @@ from mvad_jax.detectors.settings import (
     one_of,
     setting,
 )
-from mvad_jax.fitting.fitted import Fitted, Trained
+from mvad_jax.fitting.fitted import Fitted
 from mvad_jax.fitting.passes import feed
 from mvad_jax.fitting.scorer import out_of_range, to_cells
+from mvad_jax.methods.aggregation import resolve_aggregation
 from mvad_jax.methods.multiview import fit
 from mvad_jax.methods.multiview.evidence import Evidence, TrainedViews
 from mvad_jax.methods.multiview.model import (
@@ -42,7 +43,7 @@ from mvad_jax.methods.multiview.model import (
     calibrated_cut,
 )
 from mvad_jax.methods.multiview.stacked import ViewModel, describe_layout, sample_rows
-from mvad_jax.methods.template import Cells
+from mvad_jax.methods.template import Cells, Trained
 from mvad_jax.numerics.blocks import in_blocks
 from mvad_jax.training import Run, Training
 

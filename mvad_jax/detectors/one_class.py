@@ -23,7 +23,6 @@ from mvad_jax.detectors.settings import (
     one_of,
     setting,
 )
-from mvad_jax.fitting.fitted import Trained
 from mvad_jax.fitting.passes import feed
 from mvad_jax.methods.one_class import (
     GaussianDensity,
@@ -38,7 +37,7 @@ from mvad_jax.methods.one_class.model import OneClassMethod, OneClassParams
 from mvad_jax.methods.one_class.neighbors import METRICS
 from mvad_jax.methods.one_class.preparation import TablePreparation, new_key, prepare
 from mvad_jax.methods.one_class.pretext import init_pretext, pretext_step
-from mvad_jax.methods.template import Cells
+from mvad_jax.methods.template import Cells, Trained
 from mvad_jax.numerics.blocks import in_blocks
 from mvad_jax.storable import storable
 from mvad_jax.training import Run, Schedule, Training

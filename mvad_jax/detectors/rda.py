@@ -20,11 +20,11 @@ from mvad_jax.detectors.settings import (
     setting,
 )
 from mvad_jax.detectors.sweep import sweep
-from mvad_jax.fitting.fitted import Fitted, Trained
+from mvad_jax.fitting.fitted import Fitted
 from mvad_jax.fitting.task import Task
 from mvad_jax.methods.rda.fit import Rounds, alternate
 from mvad_jax.methods.rda.model import RobustAutoencoder
-from mvad_jax.methods.template import Cells
+from mvad_jax.methods.template import Cells, Trained
 from mvad_jax.storable import storable
 from mvad_jax.training import Schedule, Training
 

@@ -25,20 +25,15 @@ from mvad_jax.detectors.settings import (
 )
 from mvad_jax.detectors.srr import for_all_rows, for_scored_rows
 from mvad_jax.fitting import thresholds
-from mvad_jax.fitting.fitted import Fitted, Trained
+from mvad_jax.fitting.fitted import Fitted
 from mvad_jax.fitting.scorer import Context
 from mvad_jax.fitting.task import Task
 from mvad_jax.methods.one_class import OneClass
 from mvad_jax.methods.one_class.preparation import new_key, prepare
 from mvad_jax.methods.refinement.pseudo_labels import ANOMALY, LABELS, NORMAL, UNLABELLED, Groups
-from mvad_jax.methods.spade.model import (
-    MEMBER_VIEWS,
-    GroupedBatches,
-    SelfTraining,
-    SpadeParams,
-    Verdict,
-)
-from mvad_jax.methods.template import Cells
+from mvad_jax.methods.spade.fit import GroupedBatches
+from mvad_jax.methods.spade.model import MEMBER_VIEWS, SelfTraining, SpadeParams, Verdict
+from mvad_jax.methods.template import Cells, Trained
 from mvad_jax.numerics.blocks import in_blocks
 from mvad_jax.storable import storable
 from mvad_jax.training import History, Run, Schedule, ShuffledRows, Training
@@ -148,7 +143,7 @@ class SPADE(ImageDetector):
         network, verdict, history = yield from self._self_train(rng, method, rows, counts, alpha)
 
         usual = in_blocks(
-            functools.partial(method.parts, network, verdict.members), rows[counts.anomalous :]
+            functools.partial(method.parts, (network, verdict.members)), rows[counts.anomalous :]
         )
         lower, centres, upper = np.quantile(usual, [0.25, 0.5, 0.75], axis=0)
         spreads = np.maximum((upper - lower) / 1.349, usual.std(0) / 10 + 1e-3)

@@ -28,20 +28,15 @@ from mvad_jax.detectors.settings import (
     one_of,
     setting,
 )
-from mvad_jax.fitting.fitted import Fitted, Trained
+from mvad_jax.fitting.fitted import Fitted
 from mvad_jax.methods.one_class import OneClass, ProjectionTask, fit_classifier
-from mvad_jax.methods.one_class.model import OneClassMethod, OneClassParams, refinement_epochs
+from mvad_jax.methods.one_class.model import OneClassMethod, OneClassParams
 from mvad_jax.methods.one_class.preparation import new_key, prepare
-from mvad_jax.methods.one_class.pretext import (
-    CutPasteTask,
-    Pretext,
-    RotationTask,
-    init_pretext,
-    pretext_step,
-    represent,
-)
+from mvad_jax.methods.one_class.pretext import Pretext, init_pretext, pretext_step, represent
 from mvad_jax.methods.refinement.consensus import Consensus, Round, refine
-from mvad_jax.methods.template import Cells
+from mvad_jax.methods.srr.fit import refinement_epochs
+from mvad_jax.methods.srr.model import CutPasteTask, RotationTask
+from mvad_jax.methods.template import Cells, Trained
 from mvad_jax.storable import storable
 from mvad_jax.training import History, Pause, Run, Schedule, ShuffledRows, Training
 

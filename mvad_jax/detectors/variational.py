@@ -17,10 +17,9 @@ from mvad_jax.detectors.settings import (
     one_of,
     setting,
 )
-from mvad_jax.fitting.fitted import Trained
 from mvad_jax.fitting.passes import feed
 from mvad_jax.methods.reconstruction import total_variance
-from mvad_jax.methods.template import Cells
+from mvad_jax.methods.template import Cells, Trained
 from mvad_jax.methods.vae.model import UNKNOWN, VariationalAutoencoder
 from mvad_jax.methods.vae.objective import Objective
 from mvad_jax.methods.vae.terms import Term

@@ -2,29 +2,14 @@
 
 import dataclasses
 import functools
-from typing import Any
 
 import jax
 import numpy as np
-from jaxtyping import PyTree
 
 from mvad_jax.data.encoders.encoder import Encoder, Features
 from mvad_jax.fitting.scorer import Scorer
-from mvad_jax.methods.template import Method
+from mvad_jax.methods.template import Trained
 from mvad_jax.storable import storable
-from mvad_jax.training import History
-
-
-@storable
-@dataclasses.dataclass(frozen=True)
-class Trained:
-    """A method's result."""
-
-    method: Method
-    params: PyTree
-    history: History = dataclasses.field(default_factory=dict)
-    details: dict[str, Any] = dataclasses.field(default_factory=dict)
-    """Whatever else the detector exposes, such as the rows that it kept."""
 
 
 @storable

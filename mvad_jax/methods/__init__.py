@@ -1,1 +1,1 @@
-"""The methods as pure functions: initial weights, losses, scores and attributions."""
+"""The methods as plain functions of arrays. `template` describes the form that all share."""

@@ -1,5 +1,6 @@
 """Row-wise compiled code on any number of rows, in blocks of a few fixed sizes."""
 
+import functools
 import math
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -16,6 +17,31 @@ _SMALL_ROWS = 128
 _CPU_ROWS, _CPU_CELLS = 1024, 2**19
 _ACCELERATOR_ROWS, _ACCELERATOR_CELLS = 16_384, 2**22
 _MOST_THREADS = 8
+
+
+@functools.partial(jax.jit, static_argnums=(0, 1))
+def compiled(function: Callable[..., PyTree], method: Any, *arrays: PyTree) -> PyTree:
+    """`function(method, *arrays)`, compiled once for each function, method and shape."""
+    return function(method, *arrays)
+
+
+def map_blocks(
+    function: Callable[..., PyTree],
+    method: Any,
+    params: PyTree,
+    *rows: PyTree,
+    devices: Sequence[Any] = (),
+) -> PyTree:
+    """A row-wise `function(method, params, *rows)`, compiled at full precision, in NumPy."""
+    return in_blocks(
+        functools.partial(compiled, _exactly, (function, method), params), rows, devices
+    )
+
+
+def _exactly(call: tuple[Callable[..., PyTree], Any], params: PyTree, rows: PyTree) -> PyTree:
+    function, method = call
+    with jax.default_matmul_precision("highest"):
+        return function(method, params, *rows)
 
 
 def in_blocks(job: Callable[[PyTree], PyTree], rows: PyTree, devices: Sequence[Any] = ()) -> PyTree:

@@ -18,7 +18,7 @@ from mvad_jax.training.steps import (
     make_train_step,
     tilted,
 )
-from mvad_jax.training.together import Run, Training, train_together
+from mvad_jax.training.together import Run, Training, alternating, complete, train_together
 
 __all__ = [
     "BatchSource",
@@ -36,7 +36,9 @@ __all__ = [
     "TrainStep",
     "Training",
     "aggregated",
+    "alternating",
     "checkpointing",
+    "complete",
     "in_bfloat16",
     "in_turn",
     "make_mesh",

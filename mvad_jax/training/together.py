@@ -33,6 +33,7 @@ class Run(NamedTuple):
 
 
 Result = TypeVar("Result")
+Carry = TypeVar("Carry")
 Training = Generator[Run, tuple[TrainState, History], Result]
 """Code that yields a `Run` where it would call `train`, so that it can be trained among others."""
 Outcome = tuple[TrainState, History] | DivergenceError
@@ -41,6 +42,31 @@ Outcome = tuple[TrainState, History] | DivergenceError
 _MEMBERS_PER_CORE = 4
 # Callbacks need not be thread-safe, and jaxlib can deadlock on two batched LAPACK calls at once.
 _ONE_CALLBACK_AT_A_TIME = threading.RLock()
+
+
+def alternating(
+    run: Run, carry: Carry, between: Callable[[Carry, Pause], tuple[Carry, Pause]]
+) -> Training[tuple[TrainState, History, Carry]]:
+    """A run with other work at its pauses, whose own state is carried from each to the next."""
+
+    def advance(pause: Pause) -> Pause:
+        nonlocal carry
+        carry, pause = between(carry, pause)
+        return pause
+
+    state, history = yield run._replace(between=advance)
+    return state, history, carry
+
+
+def complete(training: Training[Result], **options: Any) -> Result:
+    """The result of a method's `fit`, training each run that it yields. `options` go to `train`."""
+    outcome: Any = None
+    while True:
+        try:
+            run = training.send(outcome)
+        except StopIteration as finished:
+            return finished.value
+        outcome = train(**run._asdict(), **options)
 
 
 def train_together(

@@ -3,7 +3,8 @@ import numpy as np
 from numpy.testing import assert_allclose
 from scipy.spatial.distance import mahalanobis
 
-from mvad_jax.methods.vae.contrast import contrasted, fit_profiles
+from mvad_jax.methods.vae.contrast import contrasted
+from mvad_jax.methods.vae.fit import fit_profiles
 
 CONDITION = np.arange(300) % 3
 USUAL = np.array([[10.0, 30, 50], [30, 10, 30], [50, 30, 10]])

@@ -2,7 +2,7 @@ import jax
 import numpy as np
 from numpy.testing import assert_array_equal
 
-from mvad_jax.methods.one_class.pretext import cut_paste, rotations
+from mvad_jax.methods.srr.model import cut_paste, rotations
 
 
 def test_rotations_are_quarter_turns_of_the_squared_image():

@@ -10,7 +10,8 @@ import numpy as np
 import optax
 from jaxtyping import Array, Float, Key, PyTree, Scalar
 
-from mvad_jax.methods.template import Attribution, Cells, attribute_by_repair, memoized
+from mvad_jax.methods.attribution import attribute_by_repair
+from mvad_jax.methods.template import Attribution, Cells, memoized
 from mvad_jax.networks import Autoencoder, initialize, noise
 from mvad_jax.storable import storable
 from mvad_jax.training import Hyper, TrainStep, aggregated, make_train_step

@@ -1,7 +1,6 @@
-"""SRR: refine the rows, learn a representation from those kept, and refine again in it."""
+"""A one-class classifier as a method."""
 
 import dataclasses
-import itertools
 from typing import NamedTuple
 
 import jax
@@ -40,13 +39,3 @@ class OneClassMethod:
 
     def attribute(self, params: OneClassParams, cells: Cells) -> Attribution:
         return params.preparation.attribute(lambda cells: self.score(params, cells), cells)
-
-
-def refinement_epochs(epochs: int) -> list[int]:
-    """The epochs after which the rows are refined again: ever more rarely, and at the end.
-
-    >>> refinement_epochs(60)
-    [1, 2, 5, 10, 20, 50, 60]
-    """
-    marks = (first * 10**power for power in itertools.count() for first in (1, 2, 5))
-    return [*itertools.takewhile(lambda epoch: epoch < epochs, marks), epochs]

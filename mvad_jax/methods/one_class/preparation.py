@@ -4,7 +4,6 @@ Scaling turns a flag that is set in one row of a thousand into a huge jump, and 
 put in a gap breaks the relations between columns. Either would be scored as an anomaly.
 """
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
@@ -12,12 +11,11 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
+from mvad_jax.methods.attribution import Score, slopes
 from mvad_jax.methods.one_class.gaussian import GaussianDensity, GaussianFit
 from mvad_jax.methods.one_class.interface import fit_classifier
-from mvad_jax.methods.template import Attribution, Cells, attribute_by_gradient
+from mvad_jax.methods.template import Attribution, Cells
 from mvad_jax.storable import storable
-
-Score = Callable[[Cells], Float[Array, " n"]]
 
 _SAMPLE_ROWS = 50_000
 _COMPLETION_ROUNDS = 2
@@ -79,7 +77,7 @@ class TablePreparation(NamedTuple):
 
     def attribute(self, score: Score, cells: Cells) -> Attribution:
         """Blame cells that are at odds with their row or, as far as none is, with their column."""
-        slope = jax.grad(lambda values: score(cells._replace(values=values)).sum())(cells.values)
+        slope = slopes(score, cells)
         in_row = jnp.maximum(slope * (cells.values - self._expected(cells)), 0)
         in_column = slope * cells.values
         explained = in_row.max(1, keepdims=True) / in_column.sum(1, keepdims=True).clip(1e-30)
@@ -107,7 +105,9 @@ class ImagePreparation(NamedTuple):
         return (filled - self.mean.mean()) / self.spread
 
     def attribute(self, score: Score, cells: Cells) -> Attribution:
-        return attribute_by_gradient(score, cells, jnp.broadcast_to(self.mean, cells.values.shape))
+        """Blame each pixel by how fast the score falls on the way to its mean."""
+        mean = jnp.broadcast_to(self.mean, cells.values.shape)
+        return Attribution(jnp.maximum(slopes(score, cells) * (cells.values - mean), 0), mean)
 
 
 Preparation = TablePreparation | ImagePreparation

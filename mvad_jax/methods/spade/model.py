@@ -26,7 +26,7 @@ from mvad_jax.methods.refinement.pseudo_labels import (
 from mvad_jax.methods.template import Attribution, Cells, memoized
 from mvad_jax.networks import MLP, ConvDecoder, ConvEncoder, initialize, noise
 from mvad_jax.storable import storable
-from mvad_jax.training import BatchSource, Diagnostics, Hyper, TrainStep, make_train_step
+from mvad_jax.training import Diagnostics, Hyper, TrainStep, make_train_step
 
 MEMBER_VIEWS = ("inputs", "code", "both")
 
@@ -54,20 +54,6 @@ class SpadeParams(NamedTuple):
     centres: Float[Array, " 2"]
     spreads: Float[Array, " 2"]
     weights: Float[Array, " 2"]
-
-
-class GroupedBatches:
-    """Batches with a fixed number of rows from each group, however few of them are labelled."""
-
-    def __init__(self, sources: Groups) -> None:
-        self.sources = sources
-        self.batch_bytes = sum(source.batch_bytes for source in jax.tree.leaves(sources))
-
-    def take(self, steps: int, capacity: int) -> Groups:
-        def take_from(source: BatchSource) -> PyTree:
-            return source.take(steps, capacity)
-
-        return jax.tree.map(take_from, self.sources)
 
 
 class SpadeNetwork(nn.Module):
@@ -163,15 +149,15 @@ class SelfTraining:
         labels = pseudo_label(scores.unlabelled.T, cuts, most_anomalous)
         return Verdict(labels, jnp.sinh(cuts), members)
 
-    @functools.partial(jax.jit, static_argnums=0)
-    def parts(self, network: PyTree, members: PyTree, rows: Array) -> Float[Array, "n 2"]:
-        """For each row, the predictor's logit and the members' mean score."""
+    def parts(self, trained: tuple[PyTree, PyTree], rows: Array) -> Float[Array, "n 2"]:
+        """For each row, the logit of the trained network and the members' mean score."""
+        network, members = trained
         distant = jax.vmap(functools.partial(self._member_scores, network, members))(rows).mean(1)
         return jnp.stack([self._outputs(network, rows)[1], distant], 1)
 
     def score(self, params: SpadeParams, cells: Cells) -> Float[Array, " n"]:
         """A soft maximum: high for a row like the known anomalies, or unlike the normal rows."""
-        parts = self.parts(params.network, params.members, params.preparation.rows(cells))
+        parts = self.parts((params.network, params.members), params.preparation.rows(cells))
         deviations = (parts - params.centres[None]) / params.spreads[None]
         return jax.nn.logsumexp(deviations + jnp.log(params.weights)[None], 1)
 

@@ -6,25 +6,11 @@ way. The second sign catches a new class that resembles only one known class.
 """
 
 import jax.numpy as jnp
-import numpy as np
 from jaxtyping import Array, Float, PyTree, Scalar
 
 _POWER, _RATIO_POWER = 2, 3
 _FACTOR_BOUNDS = (1e-8, 1e8)  # So that the power stays within float32.
 _DISTANCE_FLOOR = 0.01  # The only row of its condition sits exactly on the centre.
-_VARIANCE_FLOOR = 1e-6
-
-
-def fit_profiles(terms: np.ndarray, condition: np.ndarray) -> PyTree:
-    """Each condition's mean profile, and one whitening for all. Every condition needs a row."""
-    profiles = np.log1p(terms.reshape(len(terms), -1), dtype=float)
-    rows, width = profiles.shape
-    centres = np.stack([profiles[condition == c].mean(0) for c in range(terms.shape[1])])
-    deviations = profiles - centres[condition]
-    covariance = deviations.T @ deviations / rows
-    ridge = np.trace(covariance) / rows + _VARIANCE_FLOOR
-    whitening = np.linalg.inv(np.linalg.cholesky(covariance + ridge * np.eye(width))).T
-    return {"centres": centres.astype(np.float32), "whitening": whitening.astype(np.float32)}
 
 
 def contrasted(

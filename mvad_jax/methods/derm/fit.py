@@ -1,0 +1,82 @@
+"""Training collaborative autoencoders."""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from jaxtyping import Array, PyTree, Scalar
+
+from mvad_jax import losses
+from mvad_jax.methods.aggregation import Aggregation, resolve_aggregation
+from mvad_jax.methods.derm.model import CollaborativeAutoencoders
+from mvad_jax.methods.template import Cells, Trained, TrainingData
+from mvad_jax.numerics.blocks import compiled, map_blocks
+from mvad_jax.training import Pause, Run, Training, alternating, tilted
+
+_STEPS, _FEWEST_STEPS = 500, 100
+_STEP_FEATURES = 2**20  # Bounds steps times features, so that a very wide table is not slow.
+
+
+@dataclasses.dataclass(frozen=True)
+class Settings:
+    """As `mvad_jax.DERM` describes them."""
+
+    members: int = 2
+    hidden: Sequence[int] | None = None
+    aggregation: Aggregation = "derm"
+    t: float | None = None
+    epochs: int | None = None
+    batch_size: int = 128
+    learning_rate: float = 2e-3
+    dropout: float = 0.4
+    jitter: float = 0.15
+    loss_floor: float = 0.025
+    track_weights: bool = False
+
+
+def fit(rng: np.random.Generator, data: TrainingData, settings: Settings) -> Training[Trained]:
+    """Learn to restore the ordinary rows of a table, and not the odd ones."""
+    if settings.track_weights and data.all_rows is not None:
+        raise ValueError("track_weights records every row, and this input is too large to hold")
+    cells, features = data.cells, data.cells.values.shape[1]
+    hidden = settings.hidden or ((64, 32) if features <= 128 else (128, 64))
+    method = CollaborativeAutoencoders(tuple(map(int, hidden)))
+    aggregate, t = resolve_aggregation(settings.aggregation, settings.t)
+    step = method.train_step(aggregate)
+    state = step.init(
+        rng,
+        method.init(rng, features, settings.members),
+        learning_rate=settings.learning_rate,
+        t=t,
+        dropout=settings.dropout,
+        jitter=settings.jitter,
+        loss_floor=settings.loss_floor,
+    )
+    steps = min(_STEPS, max(_STEP_FEATURES // features, _FEWEST_STEPS))
+    batches, schedule, _ = data.batches(rng, cells, settings, steps)
+    run = Run(step, state, batches, schedule)
+    if not settings.track_weights:
+        state, history = yield run
+        return Trained(method, state.params, history)
+
+    def record(weights: list[np.ndarray], pause: Pause) -> tuple[list[np.ndarray], Pause]:
+        return [*weights, row_weights(method, pause.state.params, cells, settings)], pause
+
+    state, history, weights = yield from alternating(run, list[np.ndarray](), record)
+    return Trained(method, state.params, history | {"weights": np.stack(weights)})
+
+
+def row_weights(
+    method: CollaborativeAutoencoders, params: PyTree, cells: Cells, settings: Settings
+) -> np.ndarray:
+    """Each row's pull on the gradient if all were one batch, where 1 is an average row's."""
+    aggregate, t = resolve_aggregation(settings.aggregation, settings.t)
+    row_losses = map_blocks(type(method).score, method, params, cells) + settings.loss_floor
+    if not len(row_losses):
+        return np.empty(0)
+    weights = np.asarray(compiled(_gradient_weights, aggregate, row_losses, t), float)
+    return weights / weights.mean()
+
+
+def _gradient_weights(aggregate: Callable[..., Scalar], row_losses: Array, t: float) -> Array:
+    return losses.gradient_weights(tilted(aggregate, {"t": t}), row_losses)

@@ -1,0 +1,106 @@
+"""Fitting the default for tables: DERM first, then the distances, then one scale for all."""
+
+import dataclasses
+import functools
+from typing import Any, NamedTuple
+
+import numpy as np
+from jaxtyping import PyTree
+
+from mvad_jax.methods.derm import fit as derm
+from mvad_jax.methods.ensemble.flags import has_outlying_rows
+from mvad_jax.methods.ensemble.landmarks import Landmarks
+from mvad_jax.methods.ensemble.marginals import Marginals
+from mvad_jax.methods.ensemble.model import EnsembleParams, Scale, Space, TableEnsemble
+from mvad_jax.methods.one_class import NeighborDistance, fit_classifier
+from mvad_jax.methods.one_class.preparation import new_key
+from mvad_jax.methods.template import Cells, Trained, TrainingData
+from mvad_jax.numerics.blocks import map_blocks
+from mvad_jax.storable import storable
+from mvad_jax.training import Training
+
+
+class _Recipe(NamedTuple):
+    spaces: tuple[Space, ...]
+    landmarks: tuple[dict[str, float] | None, ...]
+    """How each space's landmarks are fitted. None searches all rows for the nearest instead."""
+    shares: tuple[float, ...]
+    """The weights of the autoencoders, of rarity, and of each space."""
+
+
+_CONTAMINATED = _Recipe(
+    (Space(size=0, rank=1, rarity=0), Space(size=1, rank=1, rarity=1)),
+    ({"whitening": 0, "trusted": 0.8}, {"whitening": 0.98, "trusted": 0.7}),
+    shares=(1, 0.25, 1.3, 1),
+)
+_CLEAN = _Recipe((Space(size=1, rank=1, rarity=0.2),), (None,), shares=(1, 0, 3))
+_NEIGHBORS = NeighborDistance(neighbors=8, sample_size=None, to_blend=True)
+_SAMPLE_ROWS = 10_000
+_SCALE_ROWS = 2048
+
+
+@dataclasses.dataclass(frozen=True)
+class Settings:
+    """With `clean`, every row is trusted."""
+
+    clean: bool = False
+    autoencoders: derm.Settings = dataclasses.field(default_factory=derm.Settings)
+
+
+@storable
+class EnsembleDetails(NamedTuple):
+    """Whether any training rows stand apart, which the automatic threshold asks."""
+
+    outlying_rows: bool
+
+
+def fit(rng: np.random.Generator, data: TrainingData, settings: Settings) -> Training[Trained]:
+    """DERM's error, rarity and distances to ordinary rows, on one scale."""
+    cells, (spaces, landmarks, shares) = data.cells, _CLEAN if settings.clean else _CONTAMINATED
+    networks = yield from derm.fit(rng, TrainingData(cells), settings.autoencoders)
+    chosen = rng.choice(len(cells.values), min(len(cells.values), _SAMPLE_ROWS), replace=False)
+    sample = Cells(cells.values[chosen], cells.observed[chosen])
+    marginals = Marginals.fit(*sample)
+    if not marginals.rarities.any():  # No value repeats, so rarity would only take time.
+        spaces = tuple(space._replace(rarity=0) for space in spaces)
+    method = TableEnsemble(networks.method, spaces, _NEIGHBORS)
+    values = _without_gaps(method, networks.params, sample)
+    readings = marginals.read(values, sample.observed)
+    references = tuple(
+        Landmarks.fit(rng, space.rows(readings), **own)
+        if own
+        else _stored(rng, space.rows(readings))
+        for space, own in zip(spaces, landmarks, strict=True)
+    )
+    with_scale = functools.partial(EnsembleParams, networks.params, marginals, references)
+    some = Cells(sample.values[:_SCALE_ROWS], sample.observed[:_SCALE_ROWS])
+    alone = (with_scale(Scale.of_one(part, len(shares))) for part in range(len(shares)))
+    logs = [data.score(method, probe, some) for probe in alone]
+    params = with_scale(Scale.fit(np.exp(np.stack(logs, 1), dtype=float), np.array(shares)))
+    details = EnsembleDetails(has_outlying_rows(rng, values))
+    if settings.clean and data.held_out is not None:
+        params = _with_held_out(rng, method, params, data.held_out)
+    return Trained(method, params, networks.history, details)
+
+
+def _with_held_out(
+    rng: np.random.Generator, method: TableEnsemble, params: EnsembleParams, cells: Cells
+) -> EnsembleParams:
+    """They serve as neighbours too. None is its own, so the false-alarm rate still holds."""
+    (space,), (stored,) = method.spaces, params.references
+    rows = np.asarray(stored.rows)[np.asarray(stored.filled)]
+    if len(rows) + len(cells.values) > _SAMPLE_ROWS:
+        return params
+    values = _without_gaps(method, params.autoencoders, cells)
+    rows = np.concatenate([rows, space.rows(params.marginals.read(values, cells.observed))])
+    return params._replace(references=(_stored(rng, rows),))
+
+
+def _without_gaps(method: TableEnsemble, autoencoders: PyTree, cells: Cells) -> Any:
+    if cells.observed.all():
+        return cells.values
+    return map_blocks(TableEnsemble.filled, method, autoencoders, cells)
+
+
+def _stored(rng: np.random.Generator, rows: np.ndarray) -> PyTree:
+    return fit_classifier(_NEIGHBORS, new_key(rng), rows, np.ones(len(rows), np.float32))

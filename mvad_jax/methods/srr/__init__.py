@@ -1,0 +1,1 @@
+"""SRR: self-supervise, refine, repeat."""

@@ -1,0 +1,114 @@
+"""Refine the rows, learn a representation from those kept, and refine again in it."""
+
+import dataclasses
+import itertools
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from mvad_jax.methods.one_class import GaussianDensity, ProjectionTask, fit_classifier
+from mvad_jax.methods.one_class import fit as one_class
+from mvad_jax.methods.one_class.model import OneClassMethod, OneClassParams
+from mvad_jax.methods.one_class.preparation import new_key, prepare
+from mvad_jax.methods.one_class.pretext import Pretext, represent, start_pretext
+from mvad_jax.methods.refinement.consensus import Consensus, refine
+from mvad_jax.methods.srr.model import CutPasteTask, RotationTask
+from mvad_jax.methods.template import Trained, TrainingData
+from mvad_jax.storable import storable
+from mvad_jax.training import History, Pause, Run, Schedule, ShuffledRows, Training, alternating
+
+TASKS: dict[str, Pretext] = {
+    "goad": ProjectionTask(),
+    "rotation": RotationTask(),
+    "cutpaste": CutPasteTask(),
+}
+_STEPS = 500
+
+
+@dataclasses.dataclass(frozen=True)
+class Settings:
+    """As `mvad_jax.SRR` describes them. `rule` holds those of the vote."""
+
+    classifier: one_class.Classifier = dataclasses.field(default_factory=GaussianDensity)
+    representation: str | Pretext | None = "auto"
+    anomaly_share: float | None = None
+    rule: Consensus = dataclasses.field(default_factory=Consensus)
+    rounds: int = 3
+    epochs: int | None = None
+    batch_size: int = 32
+    learning_rate: float = 2e-3
+    knee: float | None = one_class.Settings.knee
+    flag_step: float | None = one_class.Settings.flag_step
+
+
+@storable
+class Refinement(NamedTuple):
+    """After each round so far, which rows were kept and the share of anomalies."""
+
+    kept: np.ndarray
+    anomaly_share: np.ndarray
+
+    @property
+    def trusted(self) -> np.ndarray:
+        return self.kept[-1] if len(self.kept) else np.ones(self.kept.shape[1], bool)
+
+
+def fit(rng: np.random.Generator, data: TrainingData, settings: Settings) -> Training[Trained]:
+    """Drop the rows that an ensemble finds suspect, and fit the classifier on the rest."""
+    rule = settings.rule
+    if rule.votes > rule.members:
+        raise ValueError(f"votes must be at most members ({rule.members}), not {rule.votes}")
+    preparation, rows = prepare(rng, data.cells, settings.knee, settings.flag_step)
+    classifier = one_class.sized(settings.classifier, len(rows))
+    task = _pretext(settings.representation, images=rows.ndim > 2)
+
+    def refined(so_far: Refinement, features: Any, rounds: int) -> Refinement:
+        options = {"rule": rule, "rounds": rounds, "anomaly_share": settings.anomaly_share}
+        found = refine(classifier, new_key(rng), features, trusted=so_far.trusted, **options)
+        return Refinement(*map(np.concatenate, zip(so_far, jax.device_get(found), strict=False)))
+
+    course = Refinement(np.empty((0, len(rows)), bool), np.empty(0, np.float32))
+    features, learnt, history = rows.reshape(len(rows), -1), None, History()
+    # Raw pixels are too poor a guide to drop images by, so their first epoch sees them all.
+    if task is None or rows.ndim == 2:
+        course = refined(course, features, settings.rounds)
+    if task is not None:
+
+        def batches(so_far: Refinement) -> ShuffledRows:
+            return ShuffledRows(rng, rows[so_far.trusted], settings.batch_size)
+
+        def choose_again(so_far: Refinement, pause: Pause) -> tuple[Refinement, Pause]:
+            so_far = refined(so_far, represent(task, pause.state.params, rows), 1)
+            return so_far, pause._replace(batches=batches(so_far))
+
+        step, state = start_pretext(rng, task, rows[0], settings.learning_rate)
+        schedule = Schedule.plan(len(rows), settings.batch_size, settings.epochs, _STEPS)
+        run = Run(step, state, batches(course), schedule, pauses=refinement_epochs(schedule.epochs))
+        state, history, course = yield from alternating(run, course, choose_again)
+        learnt, features = state.params, represent(task, state.params, rows)
+
+    fitted = fit_classifier(classifier, new_key(rng), features, course.trusted.astype(np.float32))
+    params = OneClassParams(preparation, fitted, learnt)
+    return Trained(OneClassMethod(classifier, task), params, history, course)
+
+
+def refinement_epochs(epochs: int) -> list[int]:
+    """The epochs after which the rows are refined again: ever more rarely, and at the end.
+
+    >>> refinement_epochs(60)
+    [1, 2, 5, 10, 20, 50, 60]
+    """
+    marks = (first * 10**power for power in itertools.count() for first in (1, 2, 5))
+    return [*itertools.takewhile(lambda epoch: epoch < epochs, marks), epochs]
+
+
+def _pretext(wanted: str | Pretext | None, images: bool) -> Pretext | None:
+    if wanted == "auto":
+        wanted = "rotation" if images else None
+    task = TASKS[wanted] if isinstance(wanted, str) else wanted
+    if task is not None and images == isinstance(task, ProjectionTask):
+        kind, options = ("images", "'rotation', 'cutpaste'") if images else ("a table", "'goad'")
+        given = repr(wanted) if isinstance(wanted, str) else "a GOAD"
+        raise ValueError(f"for {kind}, representation must be {options} or None, not {given}")
+    return task
