@@ -23,11 +23,11 @@ if TYPE_CHECKING:
     from mvad_jax.detectors.auto import AutoDetector as AutoDetector
     from mvad_jax.detectors.base import Detector as Detector
     from mvad_jax.detectors.base import load as load
-    from mvad_jax.detectors.cgae import CGAE as CGAE
     from mvad_jax.detectors.derm import DERM as DERM
     from mvad_jax.detectors.gradients import gradient_analysis as gradient_analysis
     from mvad_jax.detectors.interface import NotFittedError as NotFittedError
-    from mvad_jax.detectors.multivae import MultiVAE as MultiVAE
+    from mvad_jax.detectors.multiview import CGAE as CGAE
+    from mvad_jax.detectors.multiview import MultiVAE as MultiVAE
     from mvad_jax.detectors.one_class import GDE as GDE
     from mvad_jax.detectors.one_class import GMM as GMM
     from mvad_jax.detectors.one_class import GOAD as GOAD
@@ -52,8 +52,8 @@ __version__ = "0.1.0"
 DETECTOR_MODULES = {
     "AutoDetector": "detectors.auto",
     "DERM": "detectors.derm",
-    "CGAE": "detectors.cgae",
-    "MultiVAE": "detectors.multivae",
+    "CGAE": "detectors.multiview",
+    "MultiVAE": "detectors.multiview",
     "GDE": "detectors.one_class",
     "GMM": "detectors.one_class",
     "Neighbors": "detectors.one_class",

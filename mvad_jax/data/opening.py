@@ -23,7 +23,7 @@ from mvad_jax.data.table import Dataset, Table
 
 TFDS_PREFIX = "tfds:"
 
-_MOST_VIEWS = 64
+_FEW_VIEWS, _MOST_VIEWS = 8, 64
 _LIBRARIES = ("grain.", "tensorflow_datasets.", "array_record.")
 
 
@@ -230,3 +230,16 @@ def _is_whole(data: Any) -> bool:
     marks = "shape", "__array__", "__arrow_c_stream__", "keys"
     own = type(data).__module__.startswith("mvad_jax.")
     return own or _is_name(data) or any(hasattr(data, mark) for mark in marks)
+
+
+def looks_like_views(data: Any) -> bool:
+    """A dict of tables, or a list of tables that could not be a stack of images."""
+    if isinstance(data, Mapping):
+        return any(len(getattr(part, "shape", ())) == 2 for part in data.values())
+    if not isinstance(data, list | tuple):
+        return False
+    shapes: list[Any] = [getattr(part, "shape", ()) for part in data]
+    if not any(len(shape) == 2 for shape in shapes):
+        return False
+    tall = len(shapes[0]) == 2 and shapes[0][0] > 4 * shapes[0][1]
+    return len(data) <= _FEW_VIEWS or tall or not isinstance(data[0], np.ndarray)

@@ -2,19 +2,16 @@
 
 import dataclasses
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Scalar
 
 from mvad_jax.data.labels import read_labels
 from mvad_jax.detectors.derm import DERM
-from mvad_jax.methods.aggregation import resolve_aggregation
+from mvad_jax.methods.aggregation import Aggregation, resolve_aggregation
 from mvad_jax.training import tilted
-
-Aggregation = str | Callable[..., Scalar]
 
 _GROUPS = {0: "normal", 1: "anomalous", -1: "unlabelled"}
 _OWN_SETTINGS = {"aggregation", "t", "track_weights"}

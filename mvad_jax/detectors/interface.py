@@ -1,26 +1,24 @@
 """What can be asked of a fitted detector."""
 
+import functools
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import jax
 import numpy as np
 from jaxtyping import Array, PyTree
 
+from mvad_jax.data.encoders.conditions import Conditions
 from mvad_jax.data.encoders.encoder import Encoder, Features
-from mvad_jax.data.notices import listed
-from mvad_jax.data.opening import opened
-from mvad_jax.data.streams.stream import Stream
-from mvad_jax.detectors.settings import (
-    COUNT,
-)
+from mvad_jax.data.encoders.images import ImageEncoder
+from mvad_jax.data.rows import Rows, open_rows
+from mvad_jax.detectors.settings import COUNT
 from mvad_jax.fitting import thresholds
 from mvad_jax.fitting.devices import Devices, scoring_devices
 from mvad_jax.fitting.explanation import explanation
-from mvad_jax.fitting.export import PLATFORMS, exported
+from mvad_jax.fitting.fit import score_rows
 from mvad_jax.fitting.fitted import Fitted
-from mvad_jax.fitting.passes import encoded_blocks, stream_scores
-from mvad_jax.fitting.scorer import Context
+from mvad_jax.numerics.blocks import join_rows
 from mvad_jax.training import History
 
 if TYPE_CHECKING:
@@ -32,50 +30,65 @@ class NotFittedError(ValueError, AttributeError):
 
 
 class FittedInterface:
-    """Scores, flags, p-values, reasons and exports, from the state that a fit leaves."""
+    """Scores, flags, p-values, reasons and exports, from the state that a fit leaves.
+
+    A detector that was fitted with conditions takes `condition=` wherever it takes rows.
+    """
 
     devices: Devices
-    _state: Fitted
+    _state: Fitted | None = None
+
+    @property
+    def fitted_(self) -> Fitted:
+        """All that the fit left, such as the `rule` by which the threshold was set."""
+        if self._state is None:
+            raise NotFittedError(f"this {type(self).__name__} is not fitted yet; call fit first")
+        return self._state
+
+    def attach(self, fitted: Fitted) -> Self:
+        """Take on the result of a fit."""
+        self._state = fitted
+        return self
 
     @property
     def decision_scores_(self) -> np.ndarray:
         """The scores of the rows given to `fit`."""
-        return self._fitted.given_scores.copy()
+        return self.fitted_.given_scores.copy()
 
     @property
     def threshold_(self) -> float:
         """The score above which a row is flagged."""
-        return self._fitted.threshold
+        return self.fitted_.threshold
 
     @property
     def labels_(self) -> np.ndarray:
         """1 for each flagged row given to `fit`, and 0 for the others."""
-        return (self._fitted.given_scores > self.threshold_).astype(int)
+        return (self.fitted_.given_scores > self.threshold_).astype(int)
 
     @property
     def training_rows_(self) -> int:
         """How many rows `fit` was given."""
-        return self._fitted.rows
+        return self.fitted_.rows
 
     @property
     def sampled_rows_(self) -> np.ndarray | None:
         """The rows that stood for an input too large to hold, or None if it was held whole."""
-        return None if (sample := self._fitted.sample) is None else sample.rows.copy()
+        return None if (sample := self.fitted_.sample) is None else sample.rows.copy()
 
     @property
     def history_(self) -> History:
         """The loss and other diagnostics, with one entry for each epoch."""
-        return self._fitted.trained.history
+        return self.fitted_.trained.history
 
     @property
     def params_(self) -> PyTree:
         """The trained parameters."""
-        return self._fitted.scorer.params
+        return self.fitted_.scorer.params
 
     @property
     def encoder_(self) -> Encoder:
         """The fitted encoder."""
-        return self._fitted.encoder
+        return self.fitted_.encoder
 
     @property
     def left_out_(self) -> dict[Any, str]:
@@ -84,81 +97,91 @@ class FittedInterface:
 
     def encode(self, X: Any) -> Features:
         """The float32 features that `score_fn` takes. NaN marks a missing cell."""
-        if not isinstance(source := self._opened(X), Stream):
-            return self.encoder_.encode(source)
-        blocks = [features for *_, features in encoded_blocks(self.encoder_, source)]
-        return jax.tree.map(lambda *parts: np.concatenate(parts), *blocks)
+        return join_rows(list(self.open(X).map(lambda _, block: self.encoder_.encode(block))))
 
-    def decision_function(self, X: Any, **given: Any) -> np.ndarray:
+    def open(self, X: Any) -> Rows:
+        """`X` checked and typed as for scoring. Its `source` can stand in for `X` after that."""
+        return open_rows(X, self.encoder_.read, self.encoder_.file_shape)
+
+    def decision_function(self, X: Any, *, condition: Any = None) -> np.ndarray:
         """Each row's score."""
-        source = self._opened(X)
-        context = self._context(len(source), **given)
-        if isinstance(source, Stream):
-            return stream_scores(self._fitted, source, context, self._devices)
-        return self._fitted.scorer.scores(self.encoder_.encode(source), context, self._devices)
+        rows, devices = self.open(X), scoring_devices(self.devices)
+        return score_rows(self.fitted_, rows, self._coded(condition, len(rows)), devices)
 
-    def predict(self, X: Any, **given: Any) -> np.ndarray:
+    def predict(self, X: Any, *, condition: Any = None) -> np.ndarray:
         """1 for each anomalous row, and 0 for the others."""
-        return (self.decision_function(X, **given) > self.threshold_).astype(int)
+        return (self.decision_function(X, condition=condition) > self.threshold_).astype(int)
 
-    def p_values(self, X: Any, **given: Any) -> np.ndarray:
+    def p_values(self, X: Any, *, condition: Any = None) -> np.ndarray:
         """Each score's rank among the held-out rows or, with none, among the training rows."""
-        return self.p_values_of(self.decision_function(X, **given))
+        return self.p_values_of(self.decision_function(X, condition=condition))
 
     def p_values_of(self, scores: np.ndarray) -> np.ndarray:
         """The p-values of scores already at hand."""
-        return thresholds.p_values(self._fitted.reference, np.asarray(scores))
+        return thresholds.p_values(self.fitted_.reference, np.asarray(scores))
 
-    def explain(self, X: Any, top: int = 3, **given: Any) -> "pd.DataFrame":
+    def explain(self, X: Any, top: int = 3, *, condition: Any = None) -> "pd.DataFrame":
         """The `top` reasons for each row's score: row, column, observed, expected and share.
 
-        `row` counts from 0 within `X`. Over all columns, a row's shares sum to one.
+        `row` counts from 0 within `X`. Over all columns, a row's shares sum to one. For views,
+        `view` follows `row`, and `expected` is what the row's other views predict.
         """
         COUNT.check("top", top)
-        source = self._opened(X)
-        return explanation(self._fitted, source, self._context(len(source), **given), top)
+        rows = self.open(X)
+        return explanation(self.fitted_, rows, self._coded(condition, len(rows)), top)
+
+    def residual_map(self, X: Any, *, condition: Any = None) -> np.ndarray:
+        """Each pixel's share of the blame for its image's score, as `(images, height, width)`."""
+        if not isinstance(self.encoder_, ImageEncoder):
+            raise ValueError("a residual map is for images; for a table, call explain")
+        return self.fitted_.scorer.attribution(*self._encoded(X, condition)).blame.sum(-1)
 
     def score_fn(self) -> Callable[..., Array]:
         """The score as a pure JAX function of `encode(X)`, or of one row of it."""
-        scorer, row_rank = self._fitted.scorer, len(self._fitted.example_shapes[0])
+        scorer, row_rank = self.fitted_.scorer, len(self.fitted_.example_shapes[0])
 
-        def score(features: Features, **context: Any) -> Array:
+        def score(features: Features, condition: Any = None) -> Array:
             if jax.tree.leaves(features)[0].ndim > row_rank:
-                return scorer(features, **context)
-            features, context = jax.tree.map(lambda leaf: leaf[None], (features, context))
-            return scorer(features, **context)[0]
+                return scorer(features, condition)
+            return scorer(*jax.tree.map(lambda leaf: leaf[None], (features, condition)))[0]
 
         return score
 
-    def export(self, platforms: Sequence[str] = PLATFORMS, **given: Any) -> jax.export.Exported:
+    def export(
+        self, platforms: Sequence[str] = ("cpu", "cuda", "tpu"), *, condition: Any = None
+    ) -> jax.export.Exported:
         """`score_fn` and its weights as StableHLO, for a batch of any size.
 
         `export().serialize()` runs wherever JAX does, without this package. To export a scorer that
-        takes a keyword such as `condition`, give one value of it here.
+        takes a `condition`, give one value of it here.
         """
-        fitted = self._fitted
-        return exported(fitted.scorer, fitted.example, self._context(1, **given), platforms)
+        fitted, platforms = self.fitted_, [platforms] if isinstance(platforms, str) else platforms
+        return fitted.scorer.exported(fitted.example, self._coded(condition, 1), platforms)
 
-    def _opened(self, X: Any) -> Any:
-        """An input to score: a `Stream` if it is too large to hold, and otherwise typed rows."""
-        data = opened(X, getattr(self.encoder_, "file_shape", None))
-        return data if isinstance(data, Stream) else self.encoder_.read(data)
+    def _encoded(self, X: Any, condition: Any) -> tuple[Features, np.ndarray | None]:
+        features = self.encode(X)
+        return features, self._coded(condition, len(features))
 
-    def _context(self, rows: int, **given: Any) -> Context:
-        """The keywords of a scoring call, as one array entry per row for the method."""
-        if given:
-            raise TypeError(f"{type(self).__name__} does not take {listed(given)} when scoring")
-        return {}
+    def _coded(self, condition: Any, rows: int) -> Any:
+        return None if condition is None else self._conditions().encode(condition, rows)
 
-    @property
-    def _devices(self) -> list[Any]:
-        return scoring_devices(self.devices)
-
-    @property
-    def _fitted(self) -> Fitted:
-        if not self.__sklearn_is_fitted__():
-            raise NotFittedError(f"this {type(self).__name__} is not fitted yet; call fit first")
-        return self._state
+    def _conditions(self) -> Conditions:
+        if (conditions := self.fitted_.conditions) is None:
+            raise ValueError(f"this {type(self).__name__} was fitted without a condition")
+        return conditions
 
     def __sklearn_is_fitted__(self) -> bool:
-        return "_state" in vars(self)
+        return self._state is not None
+
+
+def once_per_fit(compute: Callable[[Any], Any]) -> Any:
+    """A property that is computed again only when the detector has another fit."""
+    name = f"_latest_{compute.__name__}"
+
+    @functools.wraps(compute)
+    def get(self: FittedInterface) -> Any:
+        if vars(self).get(name, [None])[0] is not self.fitted_:
+            vars(self)[name] = self.fitted_, compute(self)
+        return vars(self)[name][1]
+
+    return property(get)

@@ -1,26 +1,20 @@
-"""What CGAE and MultiVAE share: views as input, training, and the diagnosis of each row."""
+"""The detectors for several views, and the diagnosis of each row."""
 
-import abc
-import dataclasses
-import functools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
-import jax
-import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Scalar
 
-from mvad_jax.data.encoders.encoder import Encoder, Source
-from mvad_jax.data.encoders.views import ViewsEncoder, read_training_views
-from mvad_jax.detectors.aggregation import AGGREGATION
-from mvad_jax.detectors.network import NetworkDetector
+from mvad_jax.detectors.base import Detector
 from mvad_jax.detectors.settings import (
+    AGGREGATION,
+    COLUMN_GROUPS,
     COUNT,
     FLAG,
     NON_NEGATIVE,
     POSITIVE,
     REAL,
+    SEVERAL,
     UNSET,
     WIDTHS,
     Rule,
@@ -29,42 +23,27 @@ from mvad_jax.detectors.settings import (
     setting,
 )
 from mvad_jax.fitting.fitted import Fitted
-from mvad_jax.fitting.passes import feed
-from mvad_jax.fitting.scorer import out_of_range, to_cells
-from mvad_jax.methods.aggregation import resolve_aggregation
+from mvad_jax.fitting.plan import Inputs, Plan, tail_threshold
+from mvad_jax.fitting.scorer import out_of_range
+from mvad_jax.methods.aggregation import Aggregation
 from mvad_jax.methods.multiview import fit
-from mvad_jax.methods.multiview.evidence import Evidence, TrainedViews
-from mvad_jax.methods.multiview.model import (
-    OUTLIER_KINDS,
-    PARTS,
-    CalibratedViews,
-    Diagnosis,
-    MultiViewScorer,
-    calibrated_cut,
-)
-from mvad_jax.methods.multiview.stacked import ViewModel, describe_layout, sample_rows
-from mvad_jax.methods.template import Cells, Trained
-from mvad_jax.numerics.blocks import in_blocks
-from mvad_jax.training import Run, Training
+from mvad_jax.methods.multiview.cgae import CGAEModel
+from mvad_jax.methods.multiview.model import OUTLIER_KINDS, PARTS, MultiViewScorer, calibrated_cut
+from mvad_jax.methods.multiview.multivae import MultiVAEModel
+from mvad_jax.methods.multiview.stacked import ViewModel
+from mvad_jax.storable import storable
 
 if TYPE_CHECKING:
     import pandas as pd
 
-COLUMN_GROUPS = mapping_to(
-    Rule("non-empty lists of column names", lambda v: isinstance(v, list | tuple) and len(v) > 0)
-)
+
 _SCORE_WEIGHTS = Rule(
     f"a dict that gives any of {', '.join(PARTS)} a weight of at least 0",
     lambda v: mapping_to(NON_NEGATIVE).holds(v) and set(v) <= set(PARTS),
 )
-_CALIBRATED_WEIGHTS = {"reconstruction": 0.7, "isolation": 2.0, "cross": 1.0, "alignment": 1.0}
-# Much longer, and a small table's mismatched rows are learnt by heart.
-_EPOCHS = 75
-_FEWEST_STEPS, _MOST_STEPS = 200, 600
 
 
-@dataclasses.dataclass(kw_only=True, eq=False, repr=False)
-class MultiViewDetector(NetworkDetector, abc.ABC):
+class MultiViewDetector(Detector):
     """A detector for rows that are described by two or more views.
 
     `X` is a list of tables, a dict of them by name, or one table when `views` is set. A view that
@@ -94,23 +73,22 @@ class MultiViewDetector(NetworkDetector, abc.ABC):
     """
 
     input_kinds: ClassVar[tuple[str, ...]] = ("views",)
-    streams_epochs: ClassVar[bool] = True
 
     views: Mapping[Any, Sequence[Any]] | None = setting(None, COLUMN_GROUPS | UNSET)
     hidden: Sequence[int] = setting((64, 16), WIDTHS)
-    components: int | None = setting(24, COUNT | UNSET)
-    reconstruction_weight: float = setting(0.3, NON_NEGATIVE)
-    cross_weight: float = setting(1.0, NON_NEGATIVE)
-    balance_views: bool = setting(True, FLAG)
-    input_noise: float = setting(0.3, NON_NEGATIVE)
-    aggregation: str | Callable[..., Scalar] = setting("erm", AGGREGATION)
+    components: int | None = setting(fit.Settings.components, COUNT | UNSET)
+    reconstruction_weight: float = setting(fit.Settings.reconstruction_weight, NON_NEGATIVE)
+    cross_weight: float = setting(fit.Settings.cross_weight, NON_NEGATIVE)
+    balance_views: bool = setting(fit.Settings.balance_views, FLAG)
+    input_noise: float = setting(fit.Settings.input_noise, NON_NEGATIVE)
+    aggregation: Aggregation = setting(fit.Settings.aggregation, AGGREGATION)
     t: float | None = setting(None, REAL | UNSET)
-    loss_floor: float = setting(1.0, NON_NEGATIVE)
-    scoring: str = setting("calibrated", one_of("calibrated", "loss"))
+    loss_floor: float = setting(fit.Settings.loss_floor, NON_NEGATIVE)
+    scoring: str = setting(fit.Settings.scoring, one_of("calibrated", "loss"))
     score_weights: Mapping[str, float] | None = setting(None, _SCORE_WEIGHTS | UNSET)
     epochs: int | None = setting(None, COUNT | UNSET)
-    batch_size: int = setting(64, COUNT)
-    learning_rate: float = setting(3e-3, POSITIVE)
+    batch_size: int = setting(fit.Settings.batch_size, COUNT)
+    learning_rate: float = setting(fit.Settings.learning_rate, POSITIVE)
 
     @property
     def view_names_(self) -> list[Any]:
@@ -127,10 +105,10 @@ class MultiViewDetector(NetworkDetector, abc.ABC):
         """
         import pandas as pd
 
-        scorer, features = self._fitted.scorer, self.encode(X)
-        scores = scorer.scores(features, {})
-        found = in_blocks(functools.partial(_diagnose, scorer.method, scorer.params), features)
-        excess = in_blocks(_excess_by_view, features) * scorer.range_weight
+        scorer, features = self.fitted_.scorer, self.encode(X)
+        scores = scorer.scores(features)
+        found = scorer.apply(MultiViewScorer.diagnose, features)
+        excess = np.stack([view.sum(1) for view in out_of_range(features)], 1) * scorer.range_weight
         own = np.sum(list(found.parts.values()), axis=0)
         blame = found.view_shares * own[:, None] + excess
         shares = blame / np.maximum(blame.sum(1, keepdims=True), 1e-30)
@@ -147,93 +125,59 @@ class MultiViewDetector(NetworkDetector, abc.ABC):
             }
         )
 
-    def explain(self, X: Any, top: int = 3, **given: Any) -> "pd.DataFrame":
-        """The `top` reasons for each row's score: row, view, column, observed, expected and share.
-
-        `expected` is what the row's other views predict.
-        """
-        reasons = super().explain(X, top, **given)
-        reasons.insert(1, "view", [view for view, _ in reasons["column"]])
-        return reasons.assign(column=[column for _, column in reasons["column"]])
-
-    @abc.abstractmethod
-    def _model(self) -> ViewModel:
-        """The model that the settings describe."""
-
-    @abc.abstractmethod
-    def _hyper(self) -> dict[str, float]:
-        """The model's own continuous settings."""
-
-    def _typed(self, X: Any) -> Source:
-        return read_training_views(X, self.views, self.column_types)
-
-    def _automatic_cut(self, fitted: Fitted) -> float:
-        if not fitted.trained.method.calibrated:  # type: ignore[attr-defined]
-            return super()._automatic_cut(fitted)
-        return float(calibrated_cut(fitted.trained.params.weights))
-
-    def _fit_encoder(self, source: Any) -> Encoder:
-        return ViewsEncoder.fit(source)
-
-    def _train(
-        self, rng: np.random.Generator, cells: tuple[Cells, ...], **known: Any
-    ) -> Training[Trained]:
-        aggregate, t = resolve_aggregation(self.aggregation, self.t)
-        shared = (
-            "reconstruction_weight",
-            "cross_weight",
-            "input_noise",
-            "loss_floor",
-            "learning_rate",
-        )
-        hyper = {name: getattr(self, name) for name in shared} | self._hyper() | {"t": t}
-        weights = self._score_weights(hyper)
-
-        summaries = fit.fit_summaries(rng, cells, self.components)
-        rows = fit.training_rows(summaries, cells)
-        if rows.present.sum(1).max() < 2:
-            raise ValueError("no training row has two views, so there is nothing to compare")
-        model, count = self._model(), len(rows.present)
-        step = fit.train_step(model, aggregate)
-        params = model.init(rng, describe_layout(summaries, self.balance_views), rows)
-        steps = np.clip(_EPOCHS * count // self.batch_size, _FEWEST_STEPS, _MOST_STEPS)
-        convert = functools.partial(fit.training_rows, summaries)
-        batches, schedule, _ = feed(self, rng, rows, int(steps), known.get("passes"), convert)
-        state, history = yield Run(
-            step,
-            step.init(rng, params, **hyper),
-            batches,
-            schedule,
+    def _plan_for(self, model: ViewModel, *own: str) -> Plan:
+        hyper = {name: getattr(self, name) for name in own}
+        return Plan(
+            fit.fit, self.settings_as(fit.Settings, model=model, model_hyper=hyper), _threshold
         )
 
-        chosen = sample_rows(rng, rows.present.any(1))
-        sample = jax.tree.map(lambda leaf: leaf[chosen], cells)
 
-        def measure(trained: TrainedViews, part: tuple[Cells, ...]) -> Evidence:
-            return in_blocks(functools.partial(fit.batch_evidence, model, trained), part)
+@storable
+class CGAE(MultiViewDetector):
+    """Cross-aligned autoencoders that find odd and mismatched rows in contaminated views.
 
-        calibrated = fit.calibrate(rng, summaries, state, sample, measure)
-        scorer = MultiViewScorer(model, self.scoring == "calibrated")
-        return Trained(scorer, CalibratedViews(*calibrated, weights), history)
+    It has the settings of `MultiViewDetector`, and these.
 
-    def _score_weights(self, hyper: dict[str, float]) -> dict[str, Any]:
-        trained = {name: hyper.get(f"{name}_weight") for name in PARTS}
-        if self.scoring == "loss":
-            weights = {name: weight or 0.0 for name, weight in trained.items()}
-        else:
-            weights = {name: w * (trained[name] != 0) for name, w in _CALIBRATED_WEIGHTS.items()}
-        weights |= self.score_weights or {}
-        if not any(trained.values()) or not any(weights.values()):
-            raise ValueError("every term has weight 0; training and scoring each need at least one")
-        return {name: np.asarray(weight, np.float32) for name, weight in weights.items()}
+    Args:
+        latent_spaces: "single" gives each view one code. "separate" gives it a class code for
+            cross-reconstruction and an attribute code for alignment.
+        alignment_weight: The weight of the squared distance between the views' codes.
+        loss: "gumbel" predicts each feature's bin; "squared" predicts its value.
+        bins: The number of bins of equal frequency into which each feature is cut.
+        temperature: Of the Gumbel-softmax.
+        code_noise: The deviation of the noise added to the codes in training.
+    """
+
+    latent_spaces: str = setting("single", one_of("single", "separate"))
+    alignment_weight: float = setting(0.4, NON_NEGATIVE)
+    loss: str = setting("gumbel", one_of("gumbel", "squared"))
+    bins: int = setting(8, SEVERAL)
+    temperature: float = setting(1.0, POSITIVE)
+    code_noise: float = setting(0.5, NON_NEGATIVE)
+
+    def plan(self, inputs: Inputs) -> Plan:
+        spaces = 1 if self.latent_spaces == "single" else 2
+        bins = int(self.bins) if self.loss == "gumbel" else None
+        model = CGAEModel(tuple(map(int, self.hidden)), spaces, bins)
+        return self._plan_for(model, "alignment_weight", "temperature", "code_noise")
 
 
-@functools.partial(jax.jit, static_argnums=0)
-def _diagnose(scorer: MultiViewScorer, params: CalibratedViews, features: Any) -> Diagnosis:
-    with jax.default_matmul_precision("highest"):
-        return scorer.diagnose(params, to_cells(features))
+@storable
+class MultiVAE(MultiViewDetector):
+    """Variational autoencoders that learn from normal rows to generate each view from the others.
+
+    It has the settings of `MultiViewDetector`, and this one.
+
+    Args:
+        kl_weight: The weight of each posterior's divergence from the standard normal.
+    """
+
+    kl_weight: float = setting(0.01, NON_NEGATIVE)
+
+    def plan(self, inputs: Inputs) -> Plan:
+        return self._plan_for(MultiVAEModel(tuple(map(int, self.hidden))), "kl_weight")
 
 
-@jax.jit
-def _excess_by_view(features: Any) -> Any:
-    return jnp.stack([view.sum(1) for view in out_of_range(features)], axis=1)
+def _threshold(fitted: Fitted) -> float:
+    method, params = fitted.trained.method, fitted.trained.params
+    return float(calibrated_cut(params.weights)) if method.calibrated else tail_threshold(fitted)

@@ -2,28 +2,24 @@
 
 import abc
 import dataclasses
-import functools
-import numbers
 from collections.abc import Hashable, Sequence
-from typing import Any, ClassVar
-
-import jax
-import numpy as np
+from typing import Any
 
 from mvad_jax.detectors.base import Detector
-from mvad_jax.detectors.network import NetworkDetector
 from mvad_jax.detectors.settings import (
     COUNT,
     NON_NEGATIVE,
     POSITIVE,
+    RATE,
+    SEVERAL,
+    SHARE,
     UNSET,
     WIDTHS,
     Rule,
-    number,
     one_of,
     setting,
 )
-from mvad_jax.fitting.passes import feed
+from mvad_jax.fitting.plan import Inputs, Plan
 from mvad_jax.methods.one_class import (
     GaussianDensity,
     KernelBoundary,
@@ -31,24 +27,14 @@ from mvad_jax.methods.one_class import (
     NeighborDistance,
     OneClass,
     ProjectionTask,
-    fit_classifier,
+    fit,
 )
-from mvad_jax.methods.one_class.model import OneClassMethod, OneClassParams
 from mvad_jax.methods.one_class.neighbors import METRICS
-from mvad_jax.methods.one_class.preparation import TablePreparation, new_key, prepare
-from mvad_jax.methods.one_class.pretext import init_pretext, pretext_step
-from mvad_jax.methods.template import Cells, Trained
-from mvad_jax.numerics.blocks import in_blocks
 from mvad_jax.storable import storable
-from mvad_jax.training import Run, Schedule, Training
-
-SHARE = number("a number from 0 to 1", lambda v: 0 <= v <= 1)
-_NU = number("a number between 0 and 1", lambda v: 0 < v < 1)
-_SEVERAL = number("a whole number of at least 2", lambda v: v >= 2, numbers.Integral)
+from mvad_jax.training import Schedule
 
 
-@dataclasses.dataclass(kw_only=True, eq=False, repr=False)
-class OneClassDetector(Detector, abc.ABC):
+class OneClassDetector(Detector):
     """A one-class classifier on tempered columns.
 
     Args:
@@ -57,20 +43,15 @@ class OneClassDetector(Detector, abc.ABC):
             `knee` set to None, columns are only standardised.
     """
 
-    knee: float | None = setting(8.0, POSITIVE | UNSET)
-    flag_step: float | None = setting(1.0, POSITIVE | UNSET)
+    knee: float | None = setting(fit.Settings.knee, POSITIVE | UNSET)
+    flag_step: float | None = setting(fit.Settings.flag_step, POSITIVE | UNSET)
 
     @abc.abstractmethod
     def one_class(self, rows: int) -> OneClass:
         """The pure classifier with these settings, for about this many training rows."""
 
-    def _train(
-        self, rng: np.random.Generator, cells: Cells, **known: np.ndarray
-    ) -> Trained | Training[Trained]:
-        preparation, rows = prepare(rng, cells, self.knee, self.flag_step)
-        classifier = self.one_class(len(rows))
-        params = fit_classifier(classifier, new_key(rng), rows, np.ones(len(rows), np.float32))
-        return Trained(OneClassMethod(classifier), OneClassParams(preparation, params))
+    def plan(self, inputs: Inputs) -> Plan:
+        return Plan(fit.fit, self.settings_as(fit.Settings, classifier=self.one_class))
 
 
 CLASSIFIER = Rule(
@@ -80,22 +61,18 @@ CLASSIFIER = Rule(
 )
 
 
-def pure_classifier(classifier: OneClassDetector | OneClass, rows: int) -> OneClass:
-    """The pure classifier that a `CLASSIFIER` setting stands for."""
-    if not isinstance(classifier, OneClassDetector):
-        return classifier
-    classifier.check_settings()
-    return classifier.one_class(rows)
+def pure_classifier(classifier: OneClassDetector | OneClass) -> fit.Classifier:
+    """What a `CLASSIFIER` setting stands for."""
+    return classifier.one_class if isinstance(classifier, OneClassDetector) else classifier
 
 
 def _is_own_classifier(value: Any) -> bool:
     # scikit-learn's estimators have a fit and a score too, which mean something else.
-    foreign = isinstance(value, type) or hasattr(value, "get_params")
+    foreign = isinstance(value, type) or "get_params" in dir(value)
     return isinstance(value, OneClass) and isinstance(value, Hashable) and not foreign
 
 
 @storable
-@dataclasses.dataclass(kw_only=True, eq=False, repr=False)
 class GDE(OneClassDetector):
     """One Gaussian. The score is the Mahalanobis distance.
 
@@ -110,7 +87,6 @@ class GDE(OneClassDetector):
 
 
 @storable
-@dataclasses.dataclass(kw_only=True, eq=False, repr=False)
 class GMM(OneClassDetector):
     """A mixture of Gaussians, for normal rows that fall into several groups.
 
@@ -124,14 +100,13 @@ class GMM(OneClassDetector):
     components: int = setting(MixtureDensity.components, COUNT)
     shrinkage: float | None = setting(None, SHARE | UNSET)
     iterations: int = setting(MixtureDensity.iterations, COUNT)
-    sample_size: int = setting(MixtureDensity.sample_size, _SEVERAL)
+    sample_size: int = setting(MixtureDensity.sample_size, SEVERAL)
 
     def one_class(self, rows: int) -> MixtureDensity:
         return MixtureDensity(self.components, self.shrinkage, self.iterations, self.sample_size)
 
 
 @storable
-@dataclasses.dataclass(kw_only=True, eq=False, repr=False)
 class Neighbors(OneClassDetector):
     """The mean distance to the nearest training rows, skipping one exact match.
 
@@ -143,7 +118,7 @@ class Neighbors(OneClassDetector):
     """
 
     neighbors: int = setting(NeighborDistance.neighbors, COUNT)
-    sample_size: int | None = setting(NeighborDistance.sample_size, _SEVERAL | UNSET)
+    sample_size: int | None = setting(NeighborDistance.sample_size, SEVERAL | UNSET)
     draws: int = setting(NeighborDistance.draws, COUNT)
     metric: str = setting(NeighborDistance.metric, one_of(*METRICS))
 
@@ -152,7 +127,6 @@ class Neighbors(OneClassDetector):
 
 
 @storable
-@dataclasses.dataclass(kw_only=True, eq=False, repr=False)
 class OCSVM(OneClassDetector):
     """A one-class support vector machine on features of a Gaussian kernel.
 
@@ -164,11 +138,11 @@ class OCSVM(OneClassDetector):
         sample_size: A longer table is fitted on a sample of this many rows.
     """
 
-    nu: float = setting(KernelBoundary.nu, _NU)
+    nu: float = setting(KernelBoundary.nu, RATE)
     gamma: float | None = setting(None, POSITIVE | UNSET)
     landmarks: int | None = setting(None, COUNT | UNSET)
     iterations: int = setting(KernelBoundary.iterations, COUNT)
-    sample_size: int = setting(KernelBoundary.sample_size, _SEVERAL)
+    sample_size: int = setting(KernelBoundary.sample_size, SEVERAL)
 
     def one_class(self, rows: int) -> KernelBoundary:
         # With more, the boundary hugs the training rows, and new normal rows score above them.
@@ -177,8 +151,7 @@ class OCSVM(OneClassDetector):
 
 
 @storable
-@dataclasses.dataclass(kw_only=True, eq=False, repr=False)
-class GOAD(OneClassDetector, NetworkDetector):
+class GOAD(OneClassDetector):
     """A network that tells random projections of normal rows apart, and fails on other rows.
 
     Args:
@@ -192,9 +165,7 @@ class GOAD(OneClassDetector, NetworkDetector):
         learning_rate: Adam's step size.
     """
 
-    streams_epochs: ClassVar[bool] = True
-
-    projections: int = setting(ProjectionTask.projections, _SEVERAL)
+    projections: int = setting(ProjectionTask.projections, SEVERAL)
     projection_size: int = setting(ProjectionTask.projection_size, COUNT)
     hidden: Sequence[int] = setting(ProjectionTask.hidden, WIDTHS)
     triplet_weight: float = setting(ProjectionTask.triplet_weight, NON_NEGATIVE)
@@ -221,24 +192,5 @@ class GOAD(OneClassDetector, NetworkDetector):
             learning_rate=self.learning_rate,
         )
 
-    def _train(self, rng: np.random.Generator, cells: Cells, **known: Any) -> Training[Trained]:
-        preparation, rows = prepare(rng, cells, self.knee, self.flag_step)
-        task = self.task()
-        step = pretext_step(task)
-        first = init_pretext(task, new_key(rng), rows[0])
-        state = step.init(rng, first, learning_rate=self.learning_rate)
-        convert = functools.partial(_prepared, preparation)
-        batches, schedule, _ = feed(self, rng, rows, task.steps, known.get("passes"), convert)
-        state, history = yield Run(step, state, batches, schedule)
-        params = _centred(task, new_key(rng), state.params, rows, np.ones(len(rows), np.float32))
-        return Trained(OneClassMethod(task), OneClassParams(preparation, params), history)
-
-
-_centred = jax.jit(ProjectionTask.centred, static_argnums=0)
-_completed = jax.jit(TablePreparation.rows)
-
-
-def _prepared(preparation: Any, cells: Cells) -> np.ndarray:
-    if cells.observed.all():
-        return preparation.tempering.apply(cells.values)
-    return in_blocks(functools.partial(_completed, preparation), cells)
+    def plan(self, inputs: Inputs) -> Plan:
+        return Plan(fit.fit, self.settings_as(fit.Settings, classifier=self.task()))

@@ -1,13 +1,13 @@
 """Robust deep autoencoders."""
 
-import dataclasses
 from collections.abc import Iterable, Sequence
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from mvad_jax.data.encoders.scaling import LIMIT
-from mvad_jax.detectors.autoencoding import AutoencodingDetector
+from mvad_jax.detectors.base import Detector
+from mvad_jax.detectors.interface import once_per_fit
 from mvad_jax.detectors.settings import (
     COUNT,
     FLAG,
@@ -21,20 +21,16 @@ from mvad_jax.detectors.settings import (
 )
 from mvad_jax.detectors.sweep import sweep
 from mvad_jax.fitting.fitted import Fitted
-from mvad_jax.fitting.task import Task
-from mvad_jax.methods.rda.fit import Rounds, alternate
+from mvad_jax.fitting.plan import Inputs, Plan, tail_threshold
+from mvad_jax.methods.rda import fit
 from mvad_jax.methods.rda.model import RobustAutoencoder
-from mvad_jax.methods.template import Cells, Trained
 from mvad_jax.storable import storable
-from mvad_jax.training import Schedule, Training
 
 _DECAY = number("a number above 0 and at most 1", lambda v: 0 < v <= 1)
-_STEPS_PER_ROUND = (25, 100)
 
 
 @storable
-@dataclasses.dataclass(kw_only=True, eq=False, repr=False)
-class RDA(AutoencodingDetector):
+class RDA(Detector):
     """Splits data into a part L that an autoencoder restores and a sparse remainder S.
 
     Args:
@@ -59,18 +55,32 @@ class RDA(AutoencodingDetector):
         decay: The factor on the learning rate from one round to the next.
     """
 
-    penalty: str = setting("row", one_of("row", "cell", "column"))
+    input_kinds: ClassVar[tuple[str, ...]] = ("table", "images")
+
+    penalty: str = setting(fit.Settings.penalty, one_of("row", "cell", "column"))
     lam: float | None = setting(None, POSITIVE | UNSET)
-    trim: bool = setting(True, FLAG)
-    relative: bool = setting(True, FLAG)
+    trim: bool = setting(fit.Settings.trim, FLAG)
+    relative: bool = setting(fit.Settings.relative, FLAG)
     hidden: Sequence[int] | None = setting(None, WIDTHS | UNSET)
-    tied: bool = setting(False, FLAG)
-    rounds: int = setting(30, COUNT)
-    tolerance: float = setting(0.03, NON_NEGATIVE)
+    tied: bool = setting(fit.Settings.tied, FLAG)
+    rounds: int = setting(fit.Settings.rounds, COUNT)
+    tolerance: float = setting(fit.Settings.tolerance, NON_NEGATIVE)
     epochs: int | None = setting(None, COUNT | UNSET)
-    batch_size: int = setting(128, COUNT)
-    learning_rate: float = setting(2.5e-3, POSITIVE)
-    decay: float = setting(0.86, _DECAY)
+    batch_size: int = setting(fit.Settings.batch_size, COUNT)
+    learning_rate: float = setting(fit.Settings.learning_rate, POSITIVE)
+    decay: float = setting(fit.Settings.decay, _DECAY)
+
+    def plan(self, inputs: Inputs) -> Plan:
+        settings, epochs = self.settings_as(fit.Settings), self.epochs is not None
+        return Plan(fit.fit, settings, _threshold, epochs_need_memory=epochs, keeps_source=True)
+
+    def latent_codes(self, X: Any) -> np.ndarray:
+        """The learnt features of each row, as `(rows, code size)`."""
+        return self.fitted_.scorer.apply(RobustAutoencoder.codes, self.encode(X))
+
+    def reconstruct(self, X: Any) -> np.ndarray:
+        """What the network makes of each row, in the shape and on the scale of `encode(X)`."""
+        return self.fitted_.scorer.attribution(self.encode(X)).expected
 
     def fit_path(self, X: Any, lambdas: Iterable[float | None]) -> list[Self]:
         """A fitted copy of this detector for each lambda, all trained in one `vmap`."""
@@ -82,19 +92,19 @@ class RDA(AutoencodingDetector):
     def decompose(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
         """L and S, which sum to `encode(X)`. A missing cell is NaN in L and zero in S."""
         features = self.encode(X)
-        sparse = self._run(RobustAutoencoder.decompose, features, {}).sparse
+        sparse = self.fitted_.scorer.apply(RobustAutoencoder.decompose, features).sparse
         bounded = features.clip(-LIMIT, LIMIT)
         return bounded - sparse, sparse + np.nan_to_num(features - bounded)
 
     @property
     def low_rank_(self) -> np.ndarray:
         """L for the rows given to `fit`."""
-        return self._training_parts()[0]
+        return self._training_parts[0]
 
     @property
     def sparse_(self) -> np.ndarray:
         """S for the rows given to `fit`."""
-        return self._training_parts()[1]
+        return self._training_parts[1]
 
     @property
     def lambda_(self) -> float:
@@ -106,47 +116,14 @@ class RDA(AutoencodingDetector):
         """The number of rounds that were run."""
         return len(self.history_["movement"])
 
-    def _fitting(self, task: Task) -> Training[None]:
-        yield from super()._fitting(task)
-        # Outside the fitted state, because a model file must not carry the training data.
-        self._source = task.whole.stream if task.whole else task.source
-        self._parts: tuple[np.ndarray, np.ndarray] | None = None
-
+    @once_per_fit
     def _training_parts(self) -> tuple[np.ndarray, np.ndarray]:
-        if self._fitted and "_source" not in vars(self):
+        if self.fitted_.source is None:
             raise AttributeError("a model file holds no training rows; call decompose on them")
-        self._parts = self._parts or self.decompose(self._source)
-        return self._parts
+        return self.decompose(self.fitted_.source)
 
-    def _train(
-        self, rng: np.random.Generator, cells: Cells, **known: np.ndarray
-    ) -> Training[Trained]:
-        rows, pixels = len(cells.values), cells.values.ndim > 2
-        hidden = tuple(map(int, self.hidden or self._default_widths(cells.values[0].size, pixels)))
-        by_row = self.penalty == "row"
-        trim, relative = by_row and bool(self.trim), by_row and pixels and bool(self.relative)
-        method = RobustAutoencoder(hidden, self.penalty, bool(self.tied), pixels, trim, relative)
-        one_pass = -(-rows // self.batch_size)
-        if self.epochs is None:
-            schedule = Schedule(self.rounds, int(np.clip(2 * one_pass, *_STEPS_PER_ROUND)))
-        else:
-            schedule = Schedule(self.epochs, one_pass)
-        tolerance = self.tolerance if self.epochs is None else 0
-        rounds = Rounds(
-            schedule, self.rounds, self.batch_size, self.learning_rate, self.decay, tolerance
-        )
-        params, history = yield from alternate(rng, method, cells, self.lam, rounds)
-        return Trained(method, params, history)
 
-    def _default_widths(self, features: int, pixels: bool) -> tuple[int, ...]:
-        if self.tied and pixels:
-            return 400, 200
-        # A wide code would restore the anomalies too.
-        return 128 if pixels else 64, int(np.clip(features // 3, 1, 12))
-
-    def _automatic_cut(self, fitted: Fitted) -> float:
-        """Under the row penalty, flag exactly the rows whose S is not zero."""
-        method = fitted.trained.method
-        if isinstance(method, RobustAutoencoder) and method.penalty == "row":
-            return float(fitted.trained.params["shrinkage"])
-        return super()._automatic_cut(fitted)
+def _threshold(fitted: Fitted) -> float:
+    """Under the row penalty, flag exactly the rows whose S is not zero."""
+    by_row = fitted.trained.method.penalty == "row"
+    return float(fitted.trained.params["shrinkage"]) if by_row else tail_threshold(fitted)

@@ -4,11 +4,15 @@ import dataclasses
 import math
 import numbers
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeVar, dataclass_transform
 
 import jax
 import numpy as np
 from jax.sharding import Mesh
+
+from mvad_jax.methods.aggregation import AGGREGATES
+
+Record = TypeVar("Record")
 
 
 class Rule(NamedTuple):
@@ -50,15 +54,22 @@ def mapping_to(rule: Rule) -> Rule:
 
 UNSET = Rule("None", lambda v: v is None)
 FLAG = Rule("True or False", lambda v: isinstance(v, bool | np.bool_))
-FUNCTION = Rule("a function", callable)
+AGGREGATION = one_of(*AGGREGATES) | Rule("a function", callable)
 REAL = number("a finite number", lambda v: True)
 POSITIVE = number("a number above 0", lambda v: v > 0)
 NON_NEGATIVE = number("a number of at least 0", lambda v: v >= 0)
 FRACTION = number("a number from 0 up to but not including 1", lambda v: 0 <= v < 1)
+SHARE = number("a number from 0 to 1", lambda v: 0 <= v <= 1)
+MINORITY = number("a share from 0 to 0.5", lambda v: 0 <= v <= 0.5)
+RATE = number("a number between 0 and 1", lambda v: 0 < v < 1)
+SEVERAL = number("a whole number of at least 2", lambda v: v >= 2, numbers.Integral)
 COUNT = number("a whole number of at least 1", lambda v: v >= 1, numbers.Integral)
 WIDTHS = Rule(
     "a sequence of layer widths such as (64, 32)",
     lambda v: isinstance(v, list | tuple) and len(v) > 0 and all(map(COUNT.holds, v)),
+)
+COLUMN_GROUPS = mapping_to(
+    Rule("non-empty lists of column names", lambda v: isinstance(v, list | tuple) and len(v) > 0)
 )
 DEVICES = (
     one_of("all")
@@ -76,9 +87,13 @@ def setting(default: Any, rule: Rule) -> Any:
     return dataclasses.field(default=default, metadata={"rule": rule})
 
 
+@dataclass_transform(kw_only_default=True, eq_default=False)
 @dataclasses.dataclass(kw_only=True, eq=False, repr=False)
 class Configurable:
     """Settings are stored as given and checked at `fit`, as scikit-learn's `clone` requires."""
+
+    def __init_subclass__(cls) -> None:
+        dataclasses.dataclass(kw_only=True, eq=False, repr=False)(cls)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The settings. With `deep`, also those of nested detectors, as "outer__inner"."""
@@ -93,7 +108,7 @@ class Configurable:
         known = self.get_params(deep=False)
         for path, value in sorted(params.items()):
             name, _, inner = path.partition("__")
-            if name not in known or (inner and not hasattr(getattr(self, name), "set_params")):
+            if name not in known or (inner and not isinstance(getattr(self, name), Configurable)):
                 raise ValueError(
                     f"{type(self).__name__} has no setting {path!r}; it has {', '.join(known)}"
                 )
@@ -117,7 +132,15 @@ class Configurable:
     def check_settings(self) -> None:
         """Raise a ValueError that names the first bad setting."""
         for field in dataclasses.fields(self):
-            field.metadata["rule"].check(field.name, getattr(self, field.name))
+            field.metadata["rule"].check(field.name, value := getattr(self, field.name))
+            if isinstance(value, Configurable):
+                value.check_settings()
+
+    def settings_as(self, record: type[Record], **others: Any) -> Record:
+        """A dataclass whose fields hold the settings of their names, unless `others` names them."""
+        own = self.get_params(deep=False)
+        names = [field.name for field in dataclasses.fields(record)]  # type: ignore[arg-type]
+        return record(**{name: own[name] for name in names if name in own} | others)
 
     def __repr__(self) -> str:
         shown = (

@@ -1,5 +1,6 @@
 """Many fits of one detector, trained together."""
 
+import inspect
 import itertools
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
@@ -7,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from mvad_jax.data.notices import tell
-from mvad_jax.detectors.base import Detector
-from mvad_jax.fitting.running import RUNNING_SETTINGS, fit_together
+from mvad_jax.detectors.base import Detector, fit_all
+from mvad_jax.fitting.running import RUNNING_SETTINGS
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -52,9 +53,8 @@ def sweep(
 
     points = _points(grid)
     members = [detector.copy(**point) for point in points]
-    for member in members:
-        member.check_settings()
-    failures = fit_together(members, members[0]._task(X, **known))
+    inspect.signature(detector.fit).bind(X, **known)  # Refuses what this detector cannot use.
+    failures = fit_all(members, X, **known)
     if len(failures) == len(members):
         raise failures[members[0]]
     if failures:

@@ -1,26 +1,24 @@
 """The VAE family. `VariationalDetector` and `ConditionalDetector` list the shared settings."""
 
-import dataclasses
-
 import numpy as np
 
 from mvad_jax.detectors.conditional import ConditionalDetector
 from mvad_jax.detectors.settings import FRACTION, NON_NEGATIVE, setting
 from mvad_jax.detectors.variational import VariationalDetector
+from mvad_jax.fitting.plan import Inputs, Plan
 from mvad_jax.methods.vae import terms
 from mvad_jax.storable import storable
 
 
 @storable
-@dataclasses.dataclass(kw_only=True, eq=False, repr=False)
 class VAE(VariationalDetector):
     """A variational autoencoder: reconstruction loss + KL."""
 
-    _terms = (terms.weighted_kl,)
+    def plan(self, inputs: Inputs) -> Plan:
+        return self._plan_for(terms.weighted_kl, beta=1.0)
 
 
 @storable
-@dataclasses.dataclass(kw_only=True, eq=False, repr=False)
 class BetaVAE(VariationalDetector):
     """Reconstruction loss + beta KL.
 
@@ -29,26 +27,23 @@ class BetaVAE(VariationalDetector):
         warm_up: The share of training over which that weight rises from 0.
     """
 
-    _terms = (terms.weighted_kl,)
-
     beta: float = setting(4.0, NON_NEGATIVE)
     warm_up: float = setting(0.2, FRACTION)
 
-    def _term_weights(self) -> dict[str, float]:
-        return {"beta": self.beta, "warm_up": self.warm_up}
+    def plan(self, inputs: Inputs) -> Plan:
+        return self._plan_for(terms.weighted_kl, beta=self.beta, warm_up=self.warm_up)
 
 
 @storable
-@dataclasses.dataclass(kw_only=True, eq=False, repr=False)
-class CVAE(ConditionalDetector):
+class CVAE(ConditionalDetector, VariationalDetector):
     """Reconstruction loss + KL, with encoder and decoder given each row's condition."""
 
-    _terms = (terms.weighted_kl,)
+    def plan(self, inputs: Inputs) -> Plan:
+        return self._plan_for(terms.weighted_kl, beta=1.0)
 
 
 @storable
-@dataclasses.dataclass(kw_only=True, eq=False, repr=False)
-class DCVAE(ConditionalDetector):
+class DCVAE(ConditionalDetector, VariationalDetector):
     """The disentangled conditional VAE: reconstruction loss + beta KL + gamma TC(z | condition).
 
     Args:
@@ -56,17 +51,16 @@ class DCVAE(ConditionalDetector):
         gamma: The weight of the total correlation among a code's dimensions.
     """
 
-    _terms = (terms.weighted_kl, terms.estimated_correlation)
-
     beta: float = setting(2.5, NON_NEGATIVE)
     gamma: float = setting(1.0, NON_NEGATIVE)
 
-    def _term_weights(self) -> dict[str, float]:
-        return {"beta": self.beta, "gamma": self.gamma}
+    def plan(self, inputs: Inputs) -> Plan:
+        return self._plan_for(
+            terms.weighted_kl, terms.estimated_correlation, beta=self.beta, gamma=self.gamma
+        )
 
 
 @storable
-@dataclasses.dataclass(kw_only=True, eq=False, repr=False)
 class FactorVAE(VariationalDetector):
     """Reconstruction loss + KL + gamma TC(z), which a critic trained alongside estimates.
 
@@ -74,16 +68,15 @@ class FactorVAE(VariationalDetector):
         gamma: The weight of the total correlation.
     """
 
-    _terms = (terms.weighted_kl, terms.judged_correlation)
-
     gamma: float = setting(6.4, NON_NEGATIVE)
 
-    def _term_weights(self) -> dict[str, float]:
-        return {"beta": 1.0, "gamma": self.gamma}
+    def plan(self, inputs: Inputs) -> Plan:
+        return self._plan_for(
+            terms.weighted_kl, terms.judged_correlation, beta=1.0, gamma=self.gamma
+        )
 
 
 @storable
-@dataclasses.dataclass(kw_only=True, eq=False, repr=False)
 class RFVAE(VariationalDetector):
     """The relevance factor VAE: a FactorVAE that learns which dimensions of its code it needs.
 
@@ -96,8 +89,6 @@ class RFVAE(VariationalDetector):
         warm_up: The share of training over which KL's weights rise from 0.
     """
 
-    _terms = (terms.relevance_kl, terms.judged_correlation)
-
     gamma: float = setting(6.4, NON_NEGATIVE)
     beta: float = setting(0.1, NON_NEGATIVE)
     spare_beta: float = setting(10.0, NON_NEGATIVE)
@@ -105,11 +96,12 @@ class RFVAE(VariationalDetector):
     entropy_weight: float = setting(100.0, NON_NEGATIVE)
     warm_up: float = setting(0.2, FRACTION)
 
+    def plan(self, inputs: Inputs) -> Plan:
+        names = "gamma", "beta", "spare_beta", "relevance_cost", "entropy_weight", "warm_up"
+        weights = {name: getattr(self, name) for name in names}
+        return self._plan_for(terms.relevance_kl, terms.judged_correlation, **weights)
+
     @property
     def relevance_(self) -> np.ndarray:
         """The learnt relevance of each dimension of the code, between 0 and 1."""
         return np.asarray(terms.relevance(self.params_))
-
-    def _term_weights(self) -> dict[str, float]:
-        names = ("gamma", "beta", "spare_beta", "relevance_cost", "entropy_weight", "warm_up")
-        return {name: getattr(self, name) for name in names}

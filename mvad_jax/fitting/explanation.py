@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from mvad_jax.data.encoders.encoder import Reasons
-from mvad_jax.data.streams.stream import Stream
+from mvad_jax.data.encoders.views import ViewsEncoder
+from mvad_jax.data.rows import Rows
 from mvad_jax.fitting.fitted import Fitted
-from mvad_jax.fitting.scorer import Context
-from mvad_jax.fitting.task import take_rows
+from mvad_jax.numerics.blocks import take_rows
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -18,20 +18,21 @@ if TYPE_CHECKING:
 _EXPLAINED_CELLS = 2**22
 
 
-def explanation(fitted: Fitted, source: Any, context: Context, top: int) -> "pd.DataFrame":
-    """One line for each of the `top` reasons of each row, of typed rows or of a stream."""
-    blocks: Any = [(slice(None), source)]
-    if isinstance(source, Stream):
-        blocks = source.map(lambda where, block: (where, fitted.encoder.read(block)))
-    found = (_reasons(fitted, block, take_rows(context, where), top) for where, block in blocks)
-    return _frame([part for parts in found for part in parts])
+def explanation(fitted: Fitted, rows: Rows, condition: Any, top: int) -> "pd.DataFrame":
+    """One line for each of the `top` reasons of each row."""
+    blocks = rows.map(lambda where, block: (block, take_rows(condition, where)))
+    table = _frame([part for block in blocks for part in _reasons(fitted, *block, top)])
+    if isinstance(fitted.encoder, ViewsEncoder):
+        table.insert(1, "view", [view for view, _ in table["column"]])
+        table["column"] = [column for _, column in table["column"]]
+    return table
 
 
-def _reasons(fitted: Fitted, source: Any, context: Context, top: int) -> Iterator[Reasons]:
+def _reasons(fitted: Fitted, source: Any, condition: Any, top: int) -> Iterator[Reasons]:
     blocks = len(source) * sum(map(math.prod, fitted.example_shapes)) // _EXPLAINED_CELLS + 1
     for rows in np.array_split(np.arange(len(source)), blocks):
         block = source[rows]
-        why = fitted.scorer.attribution(fitted.encoder.encode(block), take_rows(context, rows))
+        why = fitted.scorer.attribution(fitted.encoder.encode(block), take_rows(condition, rows))
         yield fitted.encoder.describe(block, why.blame, why.expected, top)
 
 

@@ -2,10 +2,12 @@
 
 import dataclasses
 import functools
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
+from mvad_jax.data.encoders.conditions import Conditions
 from mvad_jax.data.encoders.encoder import Encoder, Features
 from mvad_jax.fitting.scorer import Scorer
 from mvad_jax.methods.template import Trained
@@ -24,9 +26,25 @@ class Sample:
 
 
 @storable
+class ThresholdRule(NamedTuple):
+    """How a threshold was set, in the terms of the settings with these names."""
+
+    contamination: float | str
+    false_alarm_rate: float
+
+
+@storable
+class Choice(NamedTuple):
+    """The unfitted detector that another one picked to do its work, and why."""
+
+    detector: Any
+    reason: str
+
+
+@storable
 @dataclasses.dataclass(frozen=True)
 class Fitted:
-    """A method's result with all that the detector layer adds to it."""
+    """A method's result with all that fitting adds to it."""
 
     encoder: Encoder
     trained: Trained
@@ -39,9 +57,14 @@ class Fitted:
     calibration: np.ndarray | None
     """The scores of clean rows that training did not see."""
     threshold: float
+    rule: ThresholdRule
+    conditions: Conditions | None = None
+    choice: Choice | None = None
     sample: Sample | None = None
     all_scores: np.ndarray | None = None
     """Of every row that the `sample` stands for. A model file goes without them."""
+    source: Any = None
+    """The training rows, if the plan keeps them. A model file goes without them too."""
 
     @property
     def rows(self) -> int:
@@ -64,6 +87,15 @@ class Fitted:
             )
         return scores
 
+    def for_scored_rows(self, values: np.ndarray, others: Any) -> np.ndarray:
+        """Along the last axis, values for the rows of `scores` from those that were trained on."""
+        return _spread(values, self.trained_on, len(self.scores), others)
+
+    def for_all_rows(self, values: np.ndarray, others: Any) -> np.ndarray:
+        """The same for every row given to `fit`."""
+        held = self.for_scored_rows(values, others)
+        return _spread(held, self.sample and self.sample.rows, self.rows, others)
+
     @functools.cached_property
     def scorer(self) -> Scorer:
         return Scorer(self.trained.method, jax.device_put(self.trained.params), self.range_weight)
@@ -78,3 +110,9 @@ class Fitted:
     def reference(self) -> np.ndarray:
         """The sorted scores among which p-values rank."""
         return np.sort(self.typical_scores if self.calibration is None else self.calibration)
+
+
+def _spread(values: np.ndarray, places: Any, rows: int, others: Any) -> np.ndarray:
+    spread = np.full((*values.shape[:-1], rows), others, values.dtype)
+    spread[..., slice(None) if places is None else places] = values
+    return spread

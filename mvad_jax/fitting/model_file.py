@@ -17,9 +17,10 @@ import msgpack
 import numpy as np
 
 from mvad_jax.data.files.atomic import FileKind, replacing
+from mvad_jax.fitting.migrations import MIGRATIONS
 from mvad_jax.storable import STORABLE
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 _SIGNATURE = b"\x89MVAD\r\n\x1a"
 _HEADER = struct.Struct("<8sI32s")
@@ -54,8 +55,18 @@ def read(path: str | os.PathLike[str]) -> Any:
     if version < 1 or hashlib.sha256(body).digest() != checksum:
         raise ValueError(f"{path} is damaged: its checksum does not match. Copy or fit it again")
     try:
-        return _from_plain(msgpack.unpackb(body))
-    except (ValueError, TypeError, KeyError, RecursionError, msgpack.UnpackException) as error:
+        contents = msgpack.unpackb(body)
+        for migrate in MIGRATIONS[version - 1 :]:
+            migrate(contents)
+        return _from_plain(contents)
+    except (
+        ValueError,
+        TypeError,
+        AttributeError,
+        LookupError,
+        RecursionError,
+        msgpack.UnpackException,
+    ) as error:
         raise ValueError(
             f"{path} holds something this release cannot read ({error!r}); if a newer release "
             "saved it, upgrade mvad_jax"

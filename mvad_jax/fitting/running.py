@@ -2,62 +2,62 @@
 
 import contextlib
 import hashlib
+import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jax
 import numpy as np
 from jax.experimental import multihost_utils
 
-from mvad_jax.fitting.devices import training_mesh
-from mvad_jax.fitting.sampling import held_in_memory
-from mvad_jax.fitting.task import Task
-from mvad_jax.training import DivergenceError, checkpointing, train_together
-
-if TYPE_CHECKING:
-    from mvad_jax.detectors.base import Detector
+from mvad_jax.fitting.devices import Devices, scoring_devices, training_mesh
+from mvad_jax.fitting.fit import Job, fit
+from mvad_jax.fitting.fitted import Fitted
+from mvad_jax.fitting.training_set import TrainingSet
+from mvad_jax.training import DivergenceError, checkpointing, in_bfloat16, train_together
 
 RUNNING_SETTINGS = ("checkpoint", "devices", "progress")
 """They say where and how visibly a fit runs, and leave its result alone."""
 
 
-def fit_together(detectors: Sequence["Detector"], task: Task) -> dict["Detector", DivergenceError]:
-    """Fit every detector to `task`, under the first one's `RUNNING_SETTINGS`. Returns failures."""
-    lead = detectors[0]
-    task = held_in_memory(task, lead._typed)
-    mesh = training_mesh(lead.devices, len(detectors))
+def fit_together(
+    jobs: Sequence[Job],
+    given: TrainingSet,
+    checkpoint: str | os.PathLike[str] | None,
+    devices: Devices,
+    progress: bool,
+) -> list[Fitted | DivergenceError]:
+    """Each job's result. Whenever they all wait for a run, those runs are trained together."""
+    mesh = training_mesh(devices, len(jobs))
     if mesh and mesh.is_multi_process:
-        _check_processes_agree(_fingerprint(detectors, task, "several processes need"))
-    fittings = {detector: detector._fitting(task) for detector in detectors}
-    outcomes: dict[Detector, Any] = dict.fromkeys(detectors)  # None starts a generator.
-    failures = {}
-    with _resuming(detectors, task):
+        _check_processes_agree(_fingerprint(jobs, given, "several processes need"))
+    fits = [fit(job, given, scoring_devices(devices)) for job in jobs]
+    outcomes: dict[int, Any] = dict.fromkeys(range(len(jobs)))  # None starts a generator.
+    results = {}
+    with contextlib.ExitStack() as stack:
+        if checkpoint is not None:  # Named for the settings and data, so no other fit resumes it.
+            folder = Path(checkpoint) / _fingerprint(jobs, given, "checkpoint needs").hex()
+            stack.enter_context(checkpointing(folder))
         while outcomes:
             runs = {}
-            for detector, outcome in outcomes.items():
-                fitting = fittings[detector]
-                resume = fitting.throw if isinstance(outcome, DivergenceError) else fitting.send
+            for at, outcome in outcomes.items():
+                resume = fits[at].throw if isinstance(outcome, DivergenceError) else fits[at].send
                 try:
-                    runs[detector] = detector._adapted(resume(outcome))
-                except StopIteration:
-                    pass
+                    run = resume(outcome)
+                except StopIteration as finished:
+                    results[at] = finished.value
                 except DivergenceError as error:
-                    failures[detector] = error
-            results = train_together(
-                list(runs.values()), mesh=mesh, whole_batches=True, progress=lead.progress
+                    results[at] = error
+                else:
+                    runs[at] = (
+                        run._replace(step=in_bfloat16(run.step)) if jobs[at].bfloat16 else run
+                    )
+            trained = train_together(
+                list(runs.values()), mesh=mesh, whole_batches=True, progress=progress
             )
-            outcomes = dict(zip(runs, results, strict=True))
-    return failures
-
-
-def _resuming(
-    detectors: Sequence["Detector"], task: Task
-) -> contextlib.AbstractContextManager[None]:
-    """Checkpoint to a subfolder named for the settings and the data, so no other fit resumes it."""
-    if (folder := detectors[0].checkpoint) is None:
-        return contextlib.nullcontext()
-    return checkpointing(Path(folder) / _fingerprint(detectors, task, "checkpoint needs").hex())
+            outcomes = dict(zip(runs, trained, strict=True))
+    return [results[at] for at in range(len(jobs))]
 
 
 def _check_processes_agree(fingerprint: bytes) -> None:
@@ -69,24 +69,14 @@ def _check_processes_agree(fingerprint: bytes) -> None:
         )
 
 
-def _fingerprint(detectors: Sequence["Detector"], task: Task, who_needs: str) -> bytes:
-    digest = hashlib.sha256()
-    for detector in detectors:
-        if detector.random_state is None:
-            raise ValueError(f"{who_needs} a random_state, or no two runs of a fit would agree")
-        digest.update(type(detector).__name__.encode())
-        for name, value in detector.get_params().items():
-            if name not in RUNNING_SETTINGS:
-                digest.update(f"{name}={_lasting_name(value)}".encode())
-    features = task.encoded(detectors[0]._fit_encoder, None).features
-    for leaf in jax.tree.leaves((features, task.known)):
+def _fingerprint(jobs: Sequence[Job], given: TrainingSet, who_needs: str) -> bytes:
+    if any(job.seed is None for job in jobs):
+        raise ValueError(f"{who_needs} a random_state, or no two runs of a fit would agree")
+    digest = hashlib.sha256(repr([(job.name, job.identity) for job in jobs]).encode())
+    features = given.encoded(jobs[0].plan.encoder, None).features
+    for leaf in jax.tree.leaves((features, given.held_known)):
         digest.update(str(leaf.shape).encode())
         digest.update(np.ascontiguousarray(leaf).data)
-    if task.whole is not None:
-        digest.update(task.whole.stream.identity())
+    if given.rows.stream is not None:
+        digest.update(given.rows.stream.identity())
     return digest.digest()[:8]
-
-
-def _lasting_name(value: Any) -> str:
-    """A function's repr holds its address, which another process would not share."""
-    return getattr(value, "__qualname__", None) or repr(value)

@@ -1,37 +1,52 @@
-"""The rows that stand for an input too large to hold."""
+"""Which rows stand for an input too large to hold, and which are held out of training."""
 
-from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from mvad_jax.data.encoders.encoder import Source
 from mvad_jax.data.notices import tell
-from mvad_jax.data.streams.stream import Stream
-from mvad_jax.fitting.task import Task, Whole, take_rows
+from mvad_jax.fitting import thresholds
 
 _ROWS_OF_EACH_CONDITION = 128
 
 
-def held_in_memory(task: Task, typed: Callable[[Any], Source]) -> Task:
-    """The task itself or, if its rows are a stream, the same task on a sample of them.
+class Annotations(NamedTuple):
+    """Each row's label and condition, as `TrainingData` describes them, where they were given."""
 
-    The sample has a seed of its own, so that the members of a sweep share it.
+    labels: Any = None
+    condition: Any = None
+
+
+def sample_rows(rows: int, size: int, known: Annotations) -> tuple[np.ndarray, np.ndarray]:
+    """A sample, and which of its rows were drawn evenly and not for their label or condition.
+
+    It has a seed of its own, so that the members of a sweep share it.
     """
-    if not isinstance(stream := task.source, Stream):
-        return task
-    rng, size = np.random.default_rng(0), stream.sample_rows
-    rows = uniform = np.sort(rng.choice(len(stream), size, replace=False))
-    if (conditions := task.known.get("condition")) is not None:
-        each = np.clip(size // (conditions.max() + 1), 2, _ROWS_OF_EACH_CONDITION)
-        rows = _with_enough_of_each(rng, rows, conditions, each)
-    if (labels := task.known.get("labels")) is not None:
-        rows = _with_enough_of_each(rng, rows, labels, size // 2)
-        if (kept := np.sum(labels[rows] >= 0)) < (labelled := np.sum(labels >= 0)):
+    rng = np.random.default_rng(0)
+    chosen = uniform = np.sort(rng.choice(rows, size, replace=False))
+    if known.condition is not None:
+        each = np.clip(size // (known.condition.max() + 1), 2, _ROWS_OF_EACH_CONDITION)
+        chosen = _with_enough_of_each(rng, chosen, known.condition, each)
+    if (labels := known.labels) is not None:
+        chosen = _with_enough_of_each(rng, chosen, labels, size // 2)
+        if (kept := np.sum(labels[chosen] >= 0)) < (labelled := np.sum(labels >= 0)):
             tell(f"of {labelled:,} labelled rows, memory holds {kept:,} to learn from")
-    whole = Whole(stream, task.known, task.context, rows, np.isin(rows, uniform))
-    known, context = take_rows((task.known, task.context), rows)
-    return Task(typed(stream.read(rows)), known, context, task.details, whole)
+    return chosen, np.isin(chosen, uniform)
+
+
+def hold_out(
+    rng: np.random.Generator, eligible: np.ndarray, known: Annotations, false_alarm_rate: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """The rows to train on, and some `eligible` ones to calibrate on.
+
+    A known anomaly is not clean, and each condition keeps a row to train on.
+    """
+    clean = eligible & (True if known.labels is None else known.labels != 1)
+    if known.condition is not None:
+        clean[np.unique(known.condition, return_index=True)[1]] = False
+    candidates = rng.permutation(np.flatnonzero(clean))
+    held_out = candidates[: thresholds.held_out_count(len(candidates), false_alarm_rate)]
+    return np.delete(np.arange(len(eligible)), held_out), held_out
 
 
 def _with_enough_of_each(

@@ -1,7 +1,6 @@
 """Running a method on encoded rows, with their missing cells and the out-of-range term."""
 
-import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -12,63 +11,69 @@ from jaxtyping import Array, Float, PyTree
 from mvad_jax.data.encoders.encoder import Features
 from mvad_jax.data.encoders.scaling import KNEE, LIMIT
 from mvad_jax.methods.template import Attribution, Cells, Method
-from mvad_jax.numerics.blocks import in_blocks
-
-Context = dict[str, Any]
-"""Arrays with one entry per row, such as a known condition, passed to a method by keyword."""
+from mvad_jax.numerics.blocks import map_blocks
 
 
 class Scorer(NamedTuple):
     """A trained method, and the worth in its own units of a cell that is out of range."""
 
-    method: Method
+    method: Any
     params: PyTree
-    range_weight: float
+    range_weight: float = 1.0
 
-    def __call__(self, features: Features, **context: Any) -> Float[Array, " n"]:
-        own, excess = _score_parts(self.method, self.params, (features, context))
-        return own + self.range_weight * excess
+    def __call__(self, features: Features, condition: Any = None) -> Float[Array, " n"]:
+        features, condition = jax.tree.map(jnp.asarray, (features, condition))
+        with jax.default_matmul_precision("highest"):
+            parts = _parts(self.method, self.params, features, condition)
+        return parts[:, 0] + self.range_weight * parts[:, 1]
 
     def scores(
-        self, features: Features, context: Context, devices: Sequence[Any] = ()
+        self, features: Features, condition: Any = None, devices: Sequence[Any] = ()
     ) -> np.ndarray:
         """The same scores for any number of rows, with few compilations."""
-        parts = score_parts(self.method, self.params, features, context, devices)
-        return parts @ (1.0, self.range_weight)
+        return self.parts(features, condition, devices) @ (1.0, self.range_weight)
 
-    def attribution(self, features: Features, context: Context) -> Attribution:
+    def parts(
+        self, features: Features, condition: Any = None, devices: Sequence[Any] = ()
+    ) -> np.ndarray:
+        """Two columns: each row's score under the method, and how far it lies out of range."""
+        return map_blocks(_parts, self.method, self.params, features, condition, devices=devices)
+
+    def attribution(self, features: Features, condition: Any = None) -> Attribution:
         """Blame that sums to one in each row, or to zero where nothing is to blame."""
-        job = functools.partial(_attribution, self.method, self.params)
-        return in_blocks(job, (features, context))
+        return map_blocks(_attribution, self.method, self.params, features, condition)
 
+    def apply(
+        self, function: Callable[..., PyTree], features: Features, condition: Any = None
+    ) -> Any:
+        """Any other `function(method, params, cells)`, on any number of rows."""
+        return map_blocks(function, self.method, self.params, *_arguments(features, condition))
 
-def score_parts(
-    method: Method,
-    params: PyTree,
-    features: Features,
-    context: Context,
-    devices: Sequence[Any] = (),
-) -> np.ndarray:
-    """Two columns: each row's score under the method, and how far its cells lie out of range."""
-    job = functools.partial(_stacked_score_parts, method, params)
-    return in_blocks(job, (features, context), devices)
+    def exported(
+        self, features: Features, condition: Any, platforms: Sequence[str]
+    ) -> jax.export.Exported:
+        """A program for any number of rows like these. No platform's device need be present."""
+        (rows,) = jax.export.symbolic_shape("rows")
+        features, given = jax.tree.map(
+            lambda leaf: jax.ShapeDtypeStruct((rows, *leaf.shape[1:]), leaf.dtype),
+            (features, {} if condition is None else {"condition": condition}),
+        )
+
+        def score(features: Features, condition: Any = None) -> Array:
+            return self(features, condition)
+
+        return jax.export.export(jax.jit(score), platforms=platforms)(features, **given)
 
 
 def to_cells(features: Features) -> Any:
-    """`Cells` in place of each array of features, in NumPy if it is given NumPy."""
-
-    def cells(leaf: Any) -> Cells:
-        xp = leaf.__array_namespace__()
-        observed = ~xp.isnan(leaf)
-        return Cells(xp.clip(xp.where(observed, leaf, 0), -LIMIT, LIMIT), observed)
-
-    return jax.tree.map(cells, features)
+    """The `Cells` that a method sees of encoded rows: bounded, whatever the features are."""
+    return Cells.of(features, LIMIT)
 
 
 def out_of_range(features: Features) -> Features:
     """Zero for any ordinary value, and growing with the logarithm of a wild one."""
     return jax.tree.map(
-        lambda x: jnp.where(jnp.abs(x) > LIMIT, jnp.abs(x) - LIMIT, 0) / KNEE, features
+        lambda x: x.__array_namespace__().where(abs(x) > LIMIT, abs(x) - LIMIT, 0) / KNEE, features
     )
 
 
@@ -76,23 +81,17 @@ def _row_sums(tree: PyTree) -> Float[Array, " n"]:
     return jax.tree.reduce(jnp.add, jax.tree.map(lambda x: x.sum(range(1, x.ndim)), tree))
 
 
-def _score_parts(method: Method, params: PyTree, rows: PyTree) -> tuple[Array, Array]:
-    features, context = jax.tree.map(jnp.asarray, rows)
-    with jax.default_matmul_precision("highest"):
-        return method.score(params, to_cells(features), **context), _row_sums(
-            out_of_range(features)
-        )
+def _arguments(features: Features, condition: Any) -> tuple[Any, ...]:
+    return (to_cells(features),) if condition is None else (to_cells(features), condition)
 
 
-@functools.partial(jax.jit, static_argnums=0)
-def _stacked_score_parts(method: Method, params: PyTree, rows: PyTree) -> Float[Array, "n 2"]:
-    return jnp.stack(_score_parts(method, params, rows), 1)
+def _parts(method: Method, params: PyTree, features: Features, condition: Any) -> Array:
+    own = method.score(params, *_arguments(features, condition))
+    return jnp.stack([own, _row_sums(out_of_range(features))], 1)
 
 
-@functools.partial(jax.jit, static_argnums=0)
-def _attribution(method: Method, params: PyTree, rows: PyTree) -> Attribution:
-    features, context = rows
-    blame, expected = method.attribute(params, to_cells(features), **context)
+def _attribution(method: Method, params: PyTree, features: Features, condition: Any) -> Attribution:
+    blame, expected = method.attribute(params, *_arguments(features, condition))
     blame = jax.tree.map(lambda b, x: jnp.where(jnp.isnan(x), 0, b), blame, features)
     excess = out_of_range(features)
     # The method's own score is worth about one range_weight in a row that is out of range.

@@ -9,6 +9,7 @@ from mvad_jax.data.notices import tell
 # Rounding can move a score by this share between calls of different sizes; no flag may follow it.
 _SLACK = 1e-5
 _CHANCE_OF_ANY_FALSE_FLAG = 0.05
+_GAP_REACH = 0.05
 
 
 def automatic_cut(scores: np.ndarray, rows: int | None = None) -> float:
@@ -44,6 +45,22 @@ def conformal_cut(clean_scores: np.ndarray, false_alarm_rate: float) -> float:
             f"calibration rows; these {count:,} can promise only {1 / (count + 1):.2g}"
         )
     return float(_above(np.sort(clean_scores)[-max(allowed, 1)]))
+
+
+def recall_cut(scores: np.ndarray, known_scores: np.ndarray) -> float:
+    """The cut that maximises recall squared over the share flagged (Lee and Liu 2003).
+
+    That is proportional to precision times recall, and needs no labelled normal rows.
+    """
+    ordered, hits = np.sort(scores), np.sort(known_scores)[::-1]
+    flagged, most = (len(ordered) - np.searchsorted(ordered, hits)).clip(1), len(ordered) // 2
+    merit = np.where(flagged <= most, np.arange(1, len(hits) + 1) ** 2 / flagged, 0)
+    if not merit.any():
+        return np.inf
+    # Trained on, the known anomalies outscore others of their kind; so move down to a clear gap.
+    count = flagged[merit.argmax()]
+    nearby = ordered[::-1][count - 1 : count + 1 + int(_GAP_REACH * len(ordered))]
+    return share_cut(scores, (count + np.diff(nearby).argmin()) / len(scores))
 
 
 def held_out_count(rows: int, false_alarm_rate: float) -> int:

@@ -71,7 +71,7 @@ class Trained:
     method: Any
     params: PyTree
     history: History = dataclasses.field(default_factory=dict)
-    details: Any = dataclasses.field(default_factory=dict)
+    details: Any = None
     """A record of what else the method found, such as the rows that it kept."""
 
     def scores(self, features: PyTree) -> np.ndarray:

@@ -71,6 +71,16 @@ def in_blocks(job: Callable[[PyTree], PyTree], rows: PyTree, devices: Sequence[A
     return jax.tree.map(lambda *parts: np.concatenate(parts)[:count], *blocks)
 
 
+def take_rows(tree: PyTree, rows: np.ndarray | slice | None) -> PyTree:
+    """Some rows of every leaf, or all."""
+    return tree if rows is None else jax.tree.map(lambda leaf: leaf[rows], tree)
+
+
+def join_rows(trees: Sequence[PyTree]) -> PyTree:
+    """The rows of equally shaped trees, in turn."""
+    return trees[0] if len(trees) == 1 else jax.tree.map(lambda *x: np.concatenate(x), *trees)
+
+
 def _block_rows(count: int, width: int, on_cpu: bool) -> int:
     rows, cells = (_CPU_ROWS, _CPU_CELLS) if on_cpu else (_ACCELERATOR_ROWS, _ACCELERATOR_CELLS)
     return min(_SMALL_ROWS if count <= _SMALL_ROWS else rows, max(cells // max(width, 1), 8))

@@ -37,6 +37,10 @@ class Encoder(Protocol):
     def left_out(self) -> dict[Any, str]:
         """The columns that are not used, each with the reason."""
 
+    @property
+    def file_shape(self) -> tuple[int, ...] | None:
+        """What image files are brought to, if it reads images."""
+
     def read(self, data: Any) -> Any:
         """Check new data against the training data, and return it as a `Source`."""
 

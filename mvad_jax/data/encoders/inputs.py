@@ -1,31 +1,57 @@
-"""The kinds of input, and the encoder for each."""
+"""The kinds of training input, and the encoder for each."""
 
-from collections.abc import Collection, Mapping
+import dataclasses
+from collections.abc import Collection
 from typing import Any
 
 from mvad_jax.data.columns.layout import TypedTable, read_training_table
 from mvad_jax.data.encoders.encoder import Encoder, Source
 from mvad_jax.data.encoders.images import ImageEncoder, looks_like_images, read_images
 from mvad_jax.data.encoders.tables import TableEncoder
-from mvad_jax.data.opening import loaded, names_dataset, read_dataset
+from mvad_jax.data.encoders.views import (
+    ColumnTypes,
+    Groups,
+    Views,
+    ViewsEncoder,
+    read_training_views,
+)
+from mvad_jax.data.opening import loaded, looks_like_views, names_dataset, read_dataset
 
 
-def read_training_input(
-    data: Any, reader: str, kinds: Collection[str], column_types: Mapping[Any, str] | None
-) -> Source:
-    """Read `data` as one of the `kinds`, "table" or "images", that the detector `reader` takes."""
-    if isinstance(data, TypedTable):
-        return data
-    if names_dataset(data):
-        dataset = read_dataset(data)
-        data = dataset.inputs if "images" in kinds else dataset.as_table()
-    if not looks_like_images(data):
-        return read_training_table(loaded(data), column_types)
-    if "images" not in kinds:
-        raise ValueError(f"{reader} takes a table of rows and columns, not images or several views")
-    return read_images(data)
+@dataclasses.dataclass(frozen=True)
+class Reader:
+    """Types training rows as one of the `kinds` that the detector called `name` takes."""
+
+    name: str
+    kinds: Collection[str]
+    column_types: ColumnTypes | None = None
+    views: Groups | None = None
+    anomaly_value: Any = None
+
+    def __call__(self, data: Any) -> Source:
+        several = self.views is not None or isinstance(data, Views) or looks_like_views(data)
+        if "views" in self.kinds and (several or "table" not in self.kinds):
+            return read_training_views(data, self.views, self.column_types)
+        if isinstance(data, TypedTable):
+            return data
+        if names_dataset(data):
+            dataset = read_dataset(data)
+            data = dataset.inputs if "images" in self.kinds else dataset.as_table()
+        if not looks_like_images(data):
+            return read_training_table(loaded(data), self.column_types)
+        if "images" not in self.kinds:
+            raise ValueError(
+                f"{self.name} takes a table of rows and columns, not images or several views"
+            )
+        return read_images(data)
+
+
+def kind_of(source: Source) -> str:
+    """Whether a `Reader` found a "table", "views" or "images"."""
+    return {TypedTable: "table", Views: "views"}.get(type(source), "images")
 
 
 def fit_encoder(source: Any) -> Encoder:
-    """The encoder for whatever `read_training_input` returned."""
-    return TableEncoder.fit(source) if isinstance(source, TypedTable) else ImageEncoder.fit(source)
+    """The usual encoder for whatever a `Reader` returned."""
+    encoders: Any = {"table": TableEncoder, "views": ViewsEncoder, "images": ImageEncoder}
+    return encoders[kind_of(source)].fit(source)

@@ -30,6 +30,8 @@ class TableEncoder:
     unsigned: np.ndarray
     """Which number columns hold no fractions, and no negatives; so should what is expected."""
 
+    file_shape = None
+
     @classmethod
     def fit(cls, table: TypedTable) -> Self:
         others = [*map(CategoryEncoder.fit, table.categories), *map(DateEncoder.fit, table.dates)]

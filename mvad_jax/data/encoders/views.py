@@ -75,6 +75,8 @@ class ViewsEncoder:
     encoders: dict[Name, TableEncoder]
     one_table: bool
 
+    file_shape = None
+
     @classmethod
     def fit(cls, views: Views) -> Self:
         encoders = {}

@@ -52,6 +52,9 @@ class CollaborativeAutoencoders:
         """Each member's reconstruction."""
         return jax.vmap(self.network.apply, (0, None))(params, x)  # type: ignore[return-value]
 
+    def by_member(self, params: PyTree, cells: Cells) -> Float[Array, "n k d"]:
+        return self.reconstruct(params, cells.values).swapaxes(0, 1)
+
     def score(self, params: PyTree, cells: Cells) -> Float[Array, " n"]:
         return jax.vmap(self._error, (0, None, None))(params, cells.values, cells).mean(0)
 

@@ -1,15 +1,14 @@
-"""The steps of a multi-view fit that come before and after training."""
+"""Training either multi-view model, and learning what its evidence on typical rows looks like."""
 
+import dataclasses
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
-import optax
-from jaxtyping import Array, Key, PyTree, Scalar
 
+from mvad_jax.methods.aggregation import Aggregation, resolve_aggregation
 from mvad_jax.methods.multiview.calibration import (
     TYPICAL_LIMIT,
     ViewCalibration,
@@ -22,26 +21,101 @@ from mvad_jax.methods.multiview.evidence import (
     gather_evidence,
     known_entries,
 )
-from mvad_jax.methods.multiview.stacked import ViewBatch, ViewModel, sample_rows, stack_views
+from mvad_jax.methods.multiview.model import PARTS, CalibratedViews, MultiViewScorer
+from mvad_jax.methods.multiview.stacked import (
+    ViewBatch,
+    ViewModel,
+    describe_layout,
+    sample_rows,
+    stack_views,
+    train_step,
+)
 from mvad_jax.methods.multiview.summary import ViewSummary, fit_summary
-from mvad_jax.methods.template import Cells, memoized
-from mvad_jax.training import Diagnostics, Hyper, TrainState, TrainStep, make_train_step, tilted
+from mvad_jax.methods.template import Cells, Trained, TrainingData
+from mvad_jax.numerics.blocks import map_blocks
+from mvad_jax.training import (
+    Run,
+    Training,
+    TrainState,
+)
 
+_CALIBRATED_WEIGHTS = {"reconstruction": 0.7, "isolation": 2.0, "cross": 1.0, "alignment": 1.0}
+_SHARED_HYPER = (
+    "reconstruction_weight",
+    "cross_weight",
+    "input_noise",
+    "loss_floor",
+    "learning_rate",
+)
+# Much longer, and a small table's mismatched rows are learnt by heart.
+_EPOCHS = 75
+_FEWEST_STEPS, _MOST_STEPS = 200, 600
 _REFERENCE_ROWS = 512
 _BLOCK_ROWS = 8192
 # Far outside the features' range, so that a spare reference row is nobody's neighbour.
 _FAR = 100.0
 
 
-def fit_summaries(
-    rng: np.random.Generator, cells: Sequence[Cells], components: int | None
-) -> tuple[ViewSummary, ...]:
-    """Each view's summary, from a sample of the rows that have it."""
+@dataclasses.dataclass(frozen=True)
+class Settings:
+    """A model, the continuous settings that only it reads, and those that both models share."""
+
+    model: ViewModel
+    model_hyper: Mapping[str, float]
+    components: int | None = 24
+    reconstruction_weight: float = 0.3
+    cross_weight: float = 1.0
+    balance_views: bool = True
+    input_noise: float = 0.3
+    aggregation: Aggregation = "erm"
+    t: float | None = None
+    loss_floor: float = 1.0
+    scoring: str = "calibrated"
+    score_weights: Mapping[str, float] | None = None
+    epochs: int | None = None
+    batch_size: int = 64
+    learning_rate: float = 3e-3
+
+
+def fit(rng: np.random.Generator, data: TrainingData, settings: Settings) -> Training[Trained]:
+    """Learn how the views of a row, given as a tuple, predict each other."""
+    aggregate, t = resolve_aggregation(settings.aggregation, settings.t)
+    shared = {name: getattr(settings, name) for name in _SHARED_HYPER}
+    hyper = {**shared, **settings.model_hyper, "t": t}
+    weights, model, cells = _score_weights(hyper, settings), settings.model, data.cells
+
     samples = [view.values[sample_rows(rng, view.observed.any(1))] for view in cells]
-    return tuple(fit_summary(rng, sample, components) for sample in samples)
+    summaries = tuple(fit_summary(rng, sample, settings.components) for sample in samples)
+    rows = _training_rows(summaries, cells)
+    if rows.present.sum(1).max() < 2:
+        raise ValueError("no training row has two views, so there is nothing to compare")
+    step = train_step(model, aggregate)
+    params = model.init(rng, describe_layout(summaries, settings.balance_views), rows)
+    steps = np.clip(_EPOCHS * len(rows.present) // settings.batch_size, _FEWEST_STEPS, _MOST_STEPS)
+    batches, schedule, _ = data.batches(
+        rng, rows, settings, int(steps), lambda more: _training_rows(summaries, more.cells)
+    )
+    state, history = yield Run(step, step.init(rng, params, **hyper), batches, schedule)
+
+    chosen = sample_rows(rng, rows.present.any(1))
+    sample = jax.tree.map(lambda leaf: leaf[chosen], cells)
+    calibrated = CalibratedViews(*_calibrate(rng, model, summaries, state, sample), weights)
+    return Trained(MultiViewScorer(model, settings.scoring == "calibrated"), calibrated, history)
 
 
-def training_rows(summaries: Sequence[ViewSummary], cells: Sequence[Cells]) -> ViewBatch:
+def _score_weights(hyper: dict[str, float], settings: Settings) -> dict[str, Any]:
+    trained = {name: hyper.get(f"{name}_weight") for name in PARTS}
+    if settings.scoring == "loss":
+        weights = {name: weight or 0.0 for name, weight in trained.items()}
+    else:
+        weights = {name: w * (trained[name] != 0) for name, w in _CALIBRATED_WEIGHTS.items()}
+    weights |= settings.score_weights or {}
+    if not any(trained.values()) or not any(weights.values()):
+        raise ValueError("every term has weight 0; training and scoring each need at least one")
+    return {name: np.asarray(weight, np.float32) for name, weight in weights.items()}
+
+
+def _training_rows(summaries: Sequence[ViewSummary], cells: Sequence[Cells]) -> ViewBatch:
     """Every row's features, computed in blocks to spare memory."""
     present = np.stack([view.observed.any(1) for view in cells], axis=1)
     features = np.empty((*present.shape, max(s.width for s in summaries)), np.float32)
@@ -51,31 +125,16 @@ def training_rows(summaries: Sequence[ViewSummary], cells: Sequence[Cells]) -> V
     return ViewBatch(features, present)
 
 
-@memoized
-def train_step(model: ViewModel, aggregate: Callable[..., Scalar]) -> TrainStep:
-    """A step on the weighted sum of the model's terms. Its diagnostics hold each term's mean."""
-
-    def loss(
-        params: PyTree, key: Key[Array, ""], batch: ViewBatch, hyper: Hyper
-    ) -> tuple[Scalar, Diagnostics]:
-        terms = model.terms(params, key, batch, hyper)
-        total = sum(hyper[f"{name}_weight"] * term for name, term in terms.items())
-        # Per view, or an aggregation would take a row with a gap for an easy one.
-        losses = total / jnp.maximum(batch.present.sum(1), 1) + hyper["loss_floor"]
-        return tilted(aggregate, hyper)(losses), jax.tree.map(jnp.mean, terms)
-
-    return make_train_step(loss, optax.adam, part="networks")
-
-
-def calibrate(
+def _calibrate(
     rng: np.random.Generator,
+    model: ViewModel,
     summaries: tuple[ViewSummary, ...],
     state: TrainState,
     sample: tuple[Cells, ...],
-    measure: Callable[[TrainedViews, tuple[Cells, ...]], Evidence],
 ) -> tuple[TrainedViews, dict[str, ViewCalibration], dict[str, Any]]:
     """Learn from a shuffled sample of the training rows what typical evidence looks like."""
     params, hyper = state.params, state.hyper
+    measure = functools.partial(map_blocks, _evidence, model)
     reference = np.full((*params["layout"]["weights"].shape, _REFERENCE_ROWS), _FAR, np.float32)
     scales = tuple(np.ones_like(summary.median) for summary in summaries)
     trained = TrainedViews(summaries, params, hyper, scales, reference)
@@ -99,6 +158,11 @@ def calibrate(
     calibrations = {name: fit_calibration(whole.parts[name], known[name]) for name in known}
     thinned = measure(trained, _with_views_hidden(rng, sample, present))
     return trained, calibrations, _gap_shifts(calibrations, whole, thinned)
+
+
+def _evidence(model: ViewModel, trained: TrainedViews, cells: tuple[Cells, ...]) -> Evidence:
+    evidence = jax.vmap(functools.partial(gather_evidence, model, trained))(cells)
+    return evidence._replace(expected=(), prediction_errors=())
 
 
 def _with_views_hidden(
@@ -140,11 +204,3 @@ def _without_tails(levels: np.ndarray) -> np.ndarray:
 def _residual_scale(residuals: np.ndarray, observed: np.ndarray) -> np.ndarray:
     scale = residuals.sum(0) / np.maximum(observed.sum(0), 1)
     return (scale + 0.1 * scale.mean() + 1e-3).astype(np.float32)
-
-
-@functools.partial(jax.jit, static_argnums=0)
-def batch_evidence(model: ViewModel, trained: TrainedViews, cells: tuple[Cells, ...]) -> Evidence:
-    """The evidence that calibration needs, for a batch of rows."""
-    with jax.default_matmul_precision("highest"):
-        evidence = jax.vmap(functools.partial(gather_evidence, model, trained))(cells)
-    return evidence._replace(expected=(), prediction_errors=())

@@ -5,17 +5,19 @@ views come first and the rows second, which spares every matrix product a transp
 """
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float, Key, PyTree
+import optax
+from jaxtyping import Array, Bool, Float, Key, PyTree, Scalar
 
 from mvad_jax.methods.multiview.summary import Columns, ViewSummary, summarize
+from mvad_jax.methods.template import memoized
 from mvad_jax.networks import MLP, initialize, noise
-from mvad_jax.training import Hyper
+from mvad_jax.training import Diagnostics, Hyper, TrainStep, make_train_step, tilted
 
 Stack = Float[Array, "views rows width"]
 Row = Float[Array, "views width"]
@@ -146,3 +148,19 @@ def to_every_view(codes: Float[Array, "views rows code"]) -> Float[Array, "views
 def unit_length(codes: Float[Array, "... code"]) -> Float[Array, "... code"]:
     """Codes on the unit sphere. Zero stays zero, with a finite gradient."""
     return codes * jax.lax.rsqrt(jnp.sum(codes**2, axis=-1, keepdims=True) + 1e-6)
+
+
+@memoized
+def train_step(model: ViewModel, aggregate: Callable[..., Scalar]) -> TrainStep:
+    """A step on the weighted sum of the model's terms. Its diagnostics hold each term's mean."""
+
+    def loss(
+        params: PyTree, key: Key[Array, ""], batch: ViewBatch, hyper: Hyper
+    ) -> tuple[Scalar, Diagnostics]:
+        terms = model.terms(params, key, batch, hyper)
+        total = sum(hyper[f"{name}_weight"] * term for name, term in terms.items())
+        # Per view, or an aggregation would take a row with a gap for an easy one.
+        losses = total / jnp.maximum(batch.present.sum(1), 1) + hyper["loss_floor"]
+        return tilted(aggregate, hyper)(losses), jax.tree.map(jnp.mean, terms)
+
+    return make_train_step(loss, optax.adam, part="networks")

@@ -33,15 +33,8 @@ class Pretext(Protocol):
 
 
 @memoized
-def pretext_step(task: Pretext) -> TrainStep:
-    """Needs the hyper value learning_rate."""
+def _step(task: Pretext) -> TrainStep:
     return make_train_step(task.loss, optax.adam)
-
-
-@functools.partial(jax.jit, static_argnums=0)
-def init_pretext(task: Pretext, key: Key[Array, ""], example: Array) -> PyTree:
-    """`task.init`, compiled once for each task and shape."""
-    return task.init(key, example)
 
 
 @functools.partial(jax.jit, static_argnums=0)
@@ -54,6 +47,6 @@ def start_pretext(
     rng: np.random.Generator, task: Pretext, example: np.ndarray, learning_rate: float
 ) -> tuple[TrainStep, TrainState]:
     """The task's training step, and the state before the first one."""
-    step = pretext_step(task)
+    step = _step(task)
     first = compiled(type(task).init, task, new_key(rng), example)
     return step, step.init(rng, first, learning_rate=learning_rate)

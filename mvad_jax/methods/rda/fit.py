@@ -1,63 +1,88 @@
 """RDA's alternation between training and shrinking."""
 
-from typing import NamedTuple
+import dataclasses
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
-from jaxtyping import PyTree
 
 from mvad_jax.methods.rda.glaring import glaring_rows
 from mvad_jax.methods.rda.model import RobustAutoencoder, Split
 from mvad_jax.methods.reconstruction import flattened
-from mvad_jax.methods.template import Cells
-from mvad_jax.training import History, Pause, Run, Schedule, ShuffledRows, Training
+from mvad_jax.methods.template import Cells, Trained, TrainingData
+from mvad_jax.numerics.blocks import compiled
+from mvad_jax.training import History, Pause, Run, Schedule, ShuffledRows, Training, alternating
+
+_STEPS_PER_ROUND = (25, 100)
 
 
-class Rounds(NamedTuple):
-    """How to alternate. The schedule's epochs are shared out among at most `most` rounds."""
+@dataclasses.dataclass(frozen=True)
+class Settings:
+    """As `mvad_jax.RDA` describes them."""
 
-    schedule: Schedule
-    most: int
-    batch_size: int
-    learning_rate: float
-    decay: float
-    tolerance: float
+    penalty: str = "row"
+    lam: float | None = None
+    trim: bool = True
+    relative: bool = True
+    hidden: Sequence[int] | None = None
+    tied: bool = False
+    rounds: int = 30
+    tolerance: float = 0.03
+    epochs: int | None = None
+    batch_size: int = 128
+    learning_rate: float = 2.5e-3
+    decay: float = 0.86
 
 
-def alternate(
-    rng: np.random.Generator,
-    method: RobustAutoencoder,
-    cells: Cells,
-    lam: float | None,
-    rounds: Rounds,
-) -> Training[tuple[PyTree, History]]:
-    """The parameters and history as of the round in which the split stopped moving."""
-    cells = jax.tree.map(flattened, cells)
+class _Rounds(NamedTuple):
+    """Where the alternation stands, and the diagnostics of each round so far."""
+
+    split: Split
+    shrinkage: Any = None
+    log: tuple[History, ...] = ()
+
+
+def fit(rng: np.random.Generator, data: TrainingData, settings: Settings) -> Training[Trained]:
+    """Train and shrink in turn, until the split stops moving or the rounds are over."""
+    method = _method(data.cells.values, settings)
+    cells = jax.tree.map(flattened, data.cells)
     step = method.train_step()
-    start = step.init(rng, method.init(rng, cells.values), learning_rate=rounds.learning_rate)
+    start = step.init(rng, method.init(rng, cells.values), learning_rate=settings.learning_rate)
+    on_device, lam = jax.device_put(cells), np.array(settings.lam, np.float32)  # None becomes NaN.
+
+    def batches(split: Split) -> ShuffledRows:
+        low_rank = Cells(split.low_rank, cells.observed)
+        return ShuffledRows(rng, (low_rank, split.weights), settings.batch_size)
+
+    def shrink(rounds: _Rounds, pause: Pause) -> tuple[_Rounds, Pause]:
+        split, shrinkage, report = compiled(
+            RobustAutoencoder.shrink, method, pause.state.params, on_device, rounds.split, lam
+        )
+        log = (*rounds.log, jax.device_get(report))
+        rate = np.float32(settings.learning_rate * settings.decay ** len(log))
+        state = pause.state._replace(hyper={"learning_rate": jax.device_put(rate)})
+        settled = settings.epochs is None and bool(log[-1]["movement"] < settings.tolerance)
+        return _Rounds(split, shrinkage, log), Pause(pause.epoch, state, batches(split), settled)
+
+    one_pass, epochs = (
+        -(-len(cells.values) // settings.batch_size),
+        settings.epochs or settings.rounds,
+    )
+    steps = one_pass if settings.epochs else int(np.clip(2 * one_pass, *_STEPS_PER_ROUND))
+    pauses = {-(-epochs * done // settings.rounds) for done in range(1, settings.rounds + 1)}
     trusted = ~glaring_rows(cells.values) if method.trim else np.ones(len(cells.values), bool)
     split = Split(cells.values, cells.values, trusted.astype(np.float32))
-    on_device, wanted = jax.device_put(cells), np.array(lam, np.float32)  # None becomes NaN.
-    log: list[History] = []
-    shrinkage = None
-
-    def batches() -> ShuffledRows:
-        low_rank = Cells(split.low_rank, cells.observed)
-        return ShuffledRows(rng, (low_rank, split.weights), rounds.batch_size)
-
-    def shrink(pause: Pause) -> Pause:
-        nonlocal split, shrinkage
-        split, shrinkage, report = _shrink(method, pause.state.params, on_device, split, wanted)
-        log.append(jax.device_get(report))
-        rate = np.float32(rounds.learning_rate * rounds.decay ** len(log))
-        state = pause.state._replace(hyper={"learning_rate": jax.device_put(rate)})
-        return Pause(pause.epoch, state, batches(), bool(log[-1]["movement"] < rounds.tolerance))
-
-    epochs = rounds.schedule.epochs
-    pauses = {-(-epochs * done // rounds.most) for done in range(1, rounds.most + 1)}
-    state, history = yield Run(step, start, batches(), rounds.schedule, shrink, pauses)
+    run = Run(step, start, batches(split), Schedule(epochs, steps), pauses=pauses)
+    state, history, (_, shrinkage, log) = yield from alternating(run, _Rounds(split), shrink)
     by_round = {name: np.array([report[name] for report in log], float) for name in log[0]}
-    return state.params | {"shrinkage": shrinkage}, history | by_round
+    return Trained(method, state.params | {"shrinkage": shrinkage}, history | by_round)
 
 
-_shrink = jax.jit(RobustAutoencoder.shrink, static_argnums=0)
+def _method(values: np.ndarray, settings: Settings) -> RobustAutoencoder:
+    pixels, tied, by_row = values.ndim > 2, bool(settings.tied), settings.penalty == "row"
+    # A wide code would restore the anomalies too.
+    narrow = 128 if pixels else 64, int(np.clip(values[0].size // 3, 1, 12))
+    hidden = tuple(map(int, settings.hidden or ((400, 200) if tied and pixels else narrow)))
+    trim, relative = by_row and bool(settings.trim), by_row and pixels and bool(settings.relative)
+    return RobustAutoencoder(hidden, settings.penalty, tied, pixels, trim, relative)

@@ -1,0 +1,149 @@
+"""One fit from top to bottom: hold out, encode, train, score and set the threshold."""
+
+import dataclasses
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from jaxtyping import PyTree
+
+from mvad_jax.data.notices import tell
+from mvad_jax.data.rows import Rows, StreamedRows
+from mvad_jax.data.streams.stream import Stream
+from mvad_jax.fitting import thresholds
+from mvad_jax.fitting.fitted import Fitted, Sample, ThresholdRule
+from mvad_jax.fitting.plan import Plan
+from mvad_jax.fitting.sampling import hold_out
+from mvad_jax.fitting.scorer import Scorer
+from mvad_jax.fitting.streaming import StreamedEpochs
+from mvad_jax.fitting.training_set import TrainingSet
+from mvad_jax.methods.template import Cells, Method, TrainingData
+from mvad_jax.numerics.blocks import take_rows
+from mvad_jax.training import DivergenceError, Training
+
+THRESHOLD_ROWS = 250_000
+
+
+class Job(NamedTuple):
+    """A plan, and the settings that every detector has."""
+
+    name: str
+    plan: Plan
+    rule: ThresholdRule
+    seed: int | None
+    bfloat16: bool
+    identity: str
+    """All settings that the result depends on, as another process would write them."""
+
+
+def fit(job: Job, given: TrainingSet, devices: Sequence[Any]) -> Training[Fitted]:
+    """The whole fit, which waits wherever a network is to be trained."""
+    plan, rule, rng = job.plan, job.rule, np.random.default_rng(job.seed)
+    known, stream, sampled = given.held_known, given.rows.stream, given.sampled
+
+    trained_on = held_out = None
+    if rule.contamination == 0:
+        trained_on, held_out = hold_out(rng, given.uniform, known, rule.false_alarm_rate)
+    seen, pool = trained_on, np.arange(len(given.held)) if trained_on is None else trained_on
+    if len(pool) > plan.most_rows:
+        seen = rng.choice(pool, int(plan.most_rows), replace=False)
+
+    encoded = given.encoded(plan.encoder, trained_on)
+    all_rows = None
+    if stream is not None and sampled is not None:
+        all_rows = StreamedEpochs(
+            stream, given.known, encoded, sampled[[] if held_out is None else held_out]
+        )
+        if plan.epochs_need_memory:
+            tell(
+                f"{job.name} keeps state for each row, so its epochs pass over a sample "
+                f"of {len(sampled):,} of the {len(stream):,} rows"
+            )
+    labels, condition = take_rows(known, seen)
+    data = TrainingData(
+        encoded.cells(seen),
+        labels,
+        condition,
+        plan.columns(encoded.encoder),
+        None if held_out is None else encoded.cells(held_out),
+        all_rows,
+        _own_scores,
+    )
+
+    trained = yield from plan.fit(rng, data, plan.settings)
+    trained = dataclasses.replace(trained, params=jax.device_get(trained.params))
+
+    scorer = Scorer(trained.method, jax.device_put(trained.params))
+    parts = _finite(scorer.parts(encoded.features, known.condition, devices))
+    # One unit out of range outweighs any difference that the method saw in training.
+    range_weight = float(np.ptp(take_rows(parts[:, 0], trained_on))) or 1.0
+    scores = parts @ (1.0, range_weight)
+    fitted = Fitted(
+        encoded.encoder,
+        trained,
+        [leaf.shape[1:] for leaf in jax.tree.leaves(encoded.features)],
+        range_weight,
+        scores,
+        trained_on,
+        calibration=None if held_out is None else scores[held_out],
+        threshold=math.inf,
+        rule=rule,
+        conditions=given.conditions,
+        choice=plan.choice,
+        source=given.rows.source if plan.keeps_source else None,
+    )
+    if stream is not None and sampled is not None:
+        fitted = _with_all_scored(fitted, stream, sampled, given.known.condition, devices)
+    return with_threshold(fitted, rule, plan.automatic_threshold)
+
+
+def with_threshold(
+    fitted: Fitted, rule: ThresholdRule, automatic: Callable[[Fitted], float]
+) -> Fitted:
+    """The same fit under this rule."""
+    if isinstance(rule.contamination, str):
+        threshold = automatic(fitted)
+    elif rule.contamination > 0:
+        threshold = thresholds.share_cut(fitted.typical_scores, rule.contamination)
+    elif fitted.calibration is not None and len(fitted.calibration):
+        threshold = thresholds.conformal_cut(fitted.calibration, rule.false_alarm_rate)
+    else:
+        raise ValueError(
+            "a false-alarm rate needs clean rows that training did not see: pass them as "
+            "calibration=, or fit again with contamination=0"
+        )
+    return dataclasses.replace(fitted, threshold=threshold, rule=rule)
+
+
+def score_rows(fitted: Fitted, rows: Rows, condition: Any, devices: Sequence[Any]) -> np.ndarray:
+    """Every row's score, in order."""
+    scores = np.empty(len(rows))
+    for where, features in rows.map(lambda where, block: (where, fitted.encoder.encode(block))):
+        own = None if condition is None else condition[where]
+        scores[where] = fitted.scorer.scores(features, own, devices)
+    return scores
+
+
+def _with_all_scored(
+    fitted: Fitted, stream: Stream, sampled: np.ndarray, condition: Any, devices: Sequence[Any]
+) -> Fitted:
+    """A fit on a sample, with the scores that set its threshold and, unless unwanted, all."""
+    size = min(max(THRESHOLD_ROWS, stream.sample_rows), len(stream))
+    typical = np.sort(np.random.default_rng(1).choice(len(stream), size, replace=False))
+    rows = StreamedRows(stream if stream.scored else stream.only(typical), fitted.encoder.read)
+    condition = take_rows(condition, None if stream.scored else typical)
+    scores = _finite(score_rows(fitted, rows, condition, devices))
+    sample = Sample(len(stream), sampled, scores[typical] if stream.scored else scores)
+    return dataclasses.replace(fitted, sample=sample, all_scores=scores if stream.scored else None)
+
+
+def _own_scores(method: Method, params: PyTree, cells: Cells) -> np.ndarray:
+    return Scorer(method, params).parts(np.where(cells.observed, cells.values, np.nan))[:, 0]
+
+
+def _finite(scores: np.ndarray) -> np.ndarray:
+    if not np.isfinite(scores).all():
+        raise DivergenceError("some scores are not finite")
+    return scores

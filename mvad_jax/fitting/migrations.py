@@ -1,0 +1,42 @@
+"""Earlier formats of the model file, as the present one.
+
+A migration changes plain values, before any record is built. In those, a record is
+`[name, fields]` and a dict is `["dict", [key, value], ...]`.
+"""
+
+from typing import Any
+
+_TUNED_IN_FORMAT_1: dict[str, dict[str, Any]] = {}
+"""The numbers that scoring read from the code, which files now hold."""
+
+
+def from_format_1(contents: Any) -> None:
+    """Name the method's details, and record the threshold's rule and the tuned numbers."""
+    entries = dict(contents[1:])
+    settings, fitted = entries["detector"][1], entries["fitted"][1]
+    rule = {name: settings[name] for name in ("contamination", "false_alarm_rate")}
+    fitted["rule"] = ["ThresholdRule", rule]
+
+    trained = fitted["trained"][1]
+    details = dict(trained["details"][1:])
+    fitted["conditions"] = details.pop("conditions", None)
+    if "chosen" in details:
+        choice = {"detector": details.pop("chosen"), "reason": details.pop("choice")}
+        fitted["choice"] = ["Choice", choice]
+    records = {"kept": "Refinement", "cuts": "Labelling", "outlying_rows": "EnsembleDetails"}
+    trained["details"] = next(([records[key], details] for key in records if key in details), None)
+    _add_fields(contents, _TUNED_IN_FORMAT_1)
+
+
+def _add_fields(plain: Any, added: dict[str, dict[str, Any]]) -> None:
+    match plain:
+        case [str(name), dict(fields)]:
+            _add_fields(list(fields.values()), added)
+            fields.update(added.get(name, {}))
+        case list(items):
+            for item in items:
+                _add_fields(item, added)
+
+
+MIGRATIONS = [from_format_1]
+"""Each changes a file's contents, in place, to those of the next format."""

@@ -1,0 +1,45 @@
+"""What a detector hands to fitting."""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mvad_jax.data.encoders.encoder import Encoder
+from mvad_jax.data.encoders.inputs import fit_encoder
+from mvad_jax.fitting import thresholds
+from mvad_jax.fitting.fitted import Choice, Fitted
+from mvad_jax.methods.template import Trained, TrainingData
+from mvad_jax.training import Training
+
+
+class Inputs(NamedTuple):
+    """What `fit` was given: a "table", "views" or "images", and what is known of each row."""
+
+    kind: str = "table"
+    labelled: bool = False
+    conditioned: bool = False
+
+
+def tail_threshold(fitted: Fitted) -> float:
+    """The automatic threshold for scores that have no scale of their own."""
+    return thresholds.automatic_cut(fitted.typical_scores, fitted.rows)
+
+
+class Plan(NamedTuple):
+    """A method's fit function with its settings, and what that method needs around it."""
+
+    fit: Callable[[np.random.Generator, TrainingData, Any], Training[Trained]]
+    settings: Any
+    automatic_threshold: Callable[[Fitted], float] = tail_threshold
+    encoder: Callable[[Any], Encoder] = fit_encoder
+    """Fits the encoder to typed rows. The fits of a sweep share it if they name one function."""
+    columns: Callable[[Any], Any] = lambda encoder: None
+    """Gives `TrainingData.columns` from the fitted encoder."""
+    most_rows: float = math.inf
+    """The method trains on a sample of so many rows."""
+    epochs_need_memory: bool = False
+    """Whether epochs were asked for that cannot pass over an input too large to hold."""
+    keeps_source: bool = False
+    choice: Choice | None = None
