@@ -17,6 +17,7 @@ from mvad_jax.cli.inputs import Input, read_input, repeated_table
 from mvad_jax.cli.outputs import check_model_output, check_page_output, check_ranking_outputs
 from mvad_jax.cli.summary import model_lines, ranking_lines
 from mvad_jax.cli.terminal import printable
+from mvad_jax.data.encoders.views import ViewsEncoder
 from mvad_jax.data.files.output import write_blocks
 from mvad_jax.data.frames import as_table, with_names
 from mvad_jax.data.notices import naming
@@ -82,16 +83,13 @@ def score(options: Namespace) -> None:
     """Rank a file's rows with a saved model."""
     check_ranking_outputs(options, *options.files, options.model)
     detector = load(options.model)
-    if options.condition is not None and not hasattr(detector, "conditions_"):
+    if options.condition is not None and detector.fitted_.conditions is None:
         raise ValueError(f"{options.model} was fitted without --condition")
-    shape, views = (
-        getattr(detector.encoder_, "file_shape", None),
-        getattr(detector, "view_names_", ()),
-    )
-    given = _read(options, shape, views, detector.encoder_.used)
+    encoder = detector.encoder_
+    views = list(encoder.encoders) if isinstance(encoder, ViewsEncoder) else []
+    given = _read(options, encoder.file_shape, views, encoder.used)
     with naming(given.name):
-        large = isinstance(given.data, Stream)
-        source = given.data if large else detector.encoder_.read(given.data)
+        source = detector.open(given.data).source
         scores = detector.decision_function(source, **_context(options, given))
     _report(options, detector, given, source, scores)
 
@@ -165,11 +163,11 @@ def _private(options: Namespace, detector: Detector) -> list[Name]:
 
 
 def _write_maps(
-    folder: Path, detector: Any, images: Any, rows: np.ndarray, context: dict[str, Any]
+    folder: Path, detector: Detector, images: Any, rows: np.ndarray, context: dict[str, Any]
 ) -> None:
     from mvad_jax.data.files.images import write_residual_map
 
-    if not hasattr(detector, "residual_map"):
+    if detector.encoder_.file_shape is None:
         raise ValueError(f"{type(detector).__name__} makes no residual maps")
     maps = detector.residual_map(images[rows], **{k: v.take(rows) for k, v in context.items()})
     folder.mkdir(parents=True, exist_ok=True)

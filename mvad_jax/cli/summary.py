@@ -11,7 +11,8 @@ _MOST_NAMES = 20
 
 def model_lines(detector: Detector) -> Iterator[str]:
     """The method, and which columns it uses."""
-    yield f"Method: {getattr(detector, 'choice_', type(detector).__name__)}"
+    choice = detector.fitted_.choice
+    yield f"Method: {choice.reason if choice else type(detector).__name__}"
     if (sampled := detector.sampled_rows_) is not None:
         yield f"Sample: {len(sampled):,} of the {detector.training_rows_:,} training rows"
     if used := detector.encoder_.used:

@@ -10,6 +10,7 @@ import numpy as np
 
 import mvad_jax
 from mvad_jax.data.encoders.images import ImageEncoder
+from mvad_jax.data.encoders.views import ViewsEncoder
 from mvad_jax.data.files.atomic import FileKind, replacing
 from mvad_jax.data.opening import names_dataset, opened, read_dataset
 from mvad_jax.data.streams.stream import Stream
@@ -59,11 +60,11 @@ def write_report(
     """
     COUNT.check("top", top)
     PAGE_FILE.check_place(path)
-    shape = getattr(detector.encoder_, "file_shape", None)
+    shape = detector.encoder_.file_shape
     X = opened(X, shape)
     if names_dataset(X):
         X = read_dataset(X, shape)
-    source = X if isinstance(X, Stream) else detector.encoder_.read(X)
+    source = detector.open(X).source
     if not len(source):
         raise ValueError("a report needs at least one row")
     ranking = rank(detector, source, detector.decision_function(source, **given), top, **given)
@@ -88,7 +89,6 @@ def write_page(
     """The report on rows already ranked. It shows the cells of `data`, but no `private` column."""
     COUNT.check("top", top)
     highest, threshold = ranking.top(top), detector.threshold_
-    method: Any = getattr(detector, "chosen_", detector)
     holds_images = isinstance(detector.encoder_, ImageEncoder)
 
     def described(rows: np.ndarray) -> list[_Row]:
@@ -115,13 +115,13 @@ def write_page(
         "columns": worth_showing(columns),
         "histogram": chart(plots.scores, ranking.scores, threshold),
         "sequence": chart(plots.scores_by_row, ranking.scores, threshold),
-        **_model(detector, method),
+        **_model(detector),
     }
     if holds_images:
         ordinary = _ordinary_rows(ranking)
         rows = np.concatenate([highest, ordinary])
         images = source[rows]
-        maps = method.residual_map(images, **given_for(rows, given))
+        maps = detector.residual_map(images, **given_for(rows, given))
         # A map holds shares, which would make an ordinary image look as guilty as any.
         maps = maps * (ranking.scores[rows] - ranking.scores.min())[:, None, None]
         peak = np.median(maps[: min(len(highest), _FULLY_LIT)].max((1, 2)))
@@ -133,22 +133,22 @@ def write_page(
         why = detector.explain(source[first], _CHARTED_REASONS, **given_for(first, given))
         parts["first_reasons"] = chart(plots.reasons, why)
         parts["blamed"] = _most_blamed(ranking)
-    if hasattr(method, "diagnose"):
-        parts["views"] = _views(method, source, ranking, place, len(highest))
+    if isinstance(detector.encoder_, ViewsEncoder):
+        parts["views"] = _views(detector, source, ranking, place, len(highest))
     with replacing(path, PAGE_FILE) as file:
         file.write(_template().render(parts).encode())
 
 
-def _model(detector: Detector, method: Detector) -> dict[str, Any]:
+def _model(detector: Detector) -> dict[str, Any]:
     """What the page says of the detector, whatever rows it scores."""
     left_out: dict[str, list[Any]] = {}
     for name, why in detector.left_out_.items():
         left_out.setdefault(why, []).append(name)
-    history = detector.history_
+    history, choice = detector.history_, detector.fitted_.choice
     return {
         "detector": detector,
-        "method": type(method).__name__,
-        "choice": getattr(detector, "choice_", None),
+        "method": type(choice.detector if choice else detector).__name__,
+        "choice": choice and choice.reason,
         "trained_rows": detector.training_rows_,
         "sampled_rows": None if (sampled := detector.sampled_rows_) is None else len(sampled),
         "lowest_p_value": detector.p_values_of(np.array([1e300]))[0],
@@ -172,10 +172,10 @@ def _ordinary_rows(ranking: Ranking) -> np.ndarray:
 
 
 def _views(
-    method: Any, source: Any, ranking: Ranking, place: Callable[[int], str], shown: int
+    detector: Any, source: Any, ranking: Ranking, place: Callable[[int], str], shown: int
 ) -> dict[str, Any]:
     rows = ranking.top(max(int(ranking.flagged.sum()), shown))
-    diagnosis = method.diagnose(source[rows]).assign(is_anomaly=ranking.flagged[rows].astype(int))
+    diagnosis = detector.diagnose(source[rows]).assign(is_anomaly=ranking.flagged[rows].astype(int))
     highest = diagnosis[:shown].set_axis([place(row) for row in rows[:shown].tolist()])
     return {
         "kinds": highest["kind"].tolist(),

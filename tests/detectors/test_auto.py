@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import roc_auc_score
 
 import mvad_jax as mv
@@ -33,6 +33,9 @@ def test_picks_by_what_it_is_given_and_saves_the_choice(name, data, settings, kn
     assert type(loaded.chosen_).__name__ == name
     given = {key: value for key, value in known.items() if key == "condition"}
     assert_array_equal(loaded.decision_function(data, **given), detector.decision_scores_)
+    if name == "RDA":
+        assert_allclose(detector.low_rank_ + detector.sparse_, detector.encode(data), atol=1e-6)
+        assert detector.chosen_ is detector.chosen_
     if name == "CGAE":
         assert "view" in loaded.explain(data)
         assert len(loaded.diagnose(data)) == 400
@@ -50,7 +53,11 @@ def test_labels_count_only_when_given_by_name():
 def test_before_fitting_and_for_what_the_choice_lacks():
     with pytest.raises(mv.NotFittedError):
         _ = mv.AutoDetector().choice_
-    assert not hasattr(mv.AutoDetector().fit(X), "diagnose")
+    detector = mv.AutoDetector().fit(X)
+    with pytest.raises(AttributeError, match="this AutoDetector has no 'diagnose'"):
+        detector.diagnose(X)
+    with pytest.raises(ValueError, match="this AutoDetector was fitted without a condition"):
+        detector.decision_function(X, condition=1)
 
 
 @pytest.mark.parametrize("law", ["normal", "uniform", "lognormal", "poisson"])

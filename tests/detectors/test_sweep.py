@@ -104,13 +104,13 @@ class TestWithDERM:
         assert_allclose(table["detector"][2].decision_scores_, solo.decision_scores_, rtol=1e-3)
 
     def test_an_interrupted_sweep_resumes(self, tmp_path, monkeypatch):
-        def failing(self, method, params, cells):
+        def failing(*_):
             raise InterruptedError
 
         monkeypatch.setattr(checkpoints, "SECONDS_BETWEEN_SAVES", 0)
         detector = mv.DERM(epochs=2, track_weights=True, checkpoint=tmp_path)
         with monkeypatch.context() as patch:
-            patch.setattr(mv.DERM, "_weights", failing)
+            patch.setattr("mvad_jax.methods.derm.fit.row_weights", failing)
             with pytest.raises(InterruptedError):
                 mv.sweep(detector, X, SEEDS)
         assert list(tmp_path.glob("**/stretch_0/4"))

@@ -17,7 +17,7 @@ def group(name):
 
 
 def posteriors(detector, x):
-    model = detector._method
+    model = detector.fitted_.trained.method
 
     def encode(params, features):
         return model.posterior(params, model.embed(params, features), np.zeros(len(x), int))
@@ -154,7 +154,7 @@ def test_calibration_never_takes_a_conditions_only_row():
     for seed in range(3):
         detector = mv.CVAE(contamination=0, false_alarm_rate=0.1, epochs=1, random_state=seed)
         detector.fit(x, condition=[*names[:-8], *"stuvwxyz"])
-        assert set(range(392, 400)) <= set(detector._fitted.trained_on)
+        assert set(range(392, 400)) <= set(detector.fitted_.trained_on)
 
 
 @group("DCVAE")

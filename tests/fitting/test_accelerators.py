@@ -26,10 +26,8 @@ OTHER_STEPS = [
     (Case("DCVAE", {"network": "convolutional", "likelihood": "bernoulli"}), IMAGES[:, :6, :6]),
     (Case("DERM", {"aggregation": "term"}), X),
 ]
-STEPS = [
-    *((case, X) for case in CASES if case.name != "SRR" and hasattr(case.build(), "compute_dtype")),
-    *OTHER_STEPS,
-]
+NO_STEPS_ON_A_TABLE = "GDE", "GMM", "Neighbors", "OCSVM", "SRR"
+STEPS = [*((case, X) for case in CASES if case.name not in NO_STEPS_ON_A_TABLE), *OTHER_STEPS]
 
 
 class ReachedTrainingError(Exception):

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import roc_auc_score
 
 import mvad_jax as mv
-from mvad_jax.fitting import passes
+from mvad_jax.fitting import fit, streaming
 from mvad_jax.fitting.thresholds import automatic_cut
 from tests import samples
 
@@ -32,14 +32,14 @@ def on_disk(tmp_path):
 @pytest.fixture
 def trained_on(monkeypatch):
     """The batches that fits draw from their streams."""
-    seen, batches = [], passes.Passes.batches
+    seen, batches = [], streaming.StreamedEpochs.batches
 
     def recorded(*arguments):
         for batch in batches(*arguments):
             seen.append(batch)
             yield batch
 
-    monkeypatch.setattr(passes.Passes, "batches", recorded)
+    monkeypatch.setattr(streaming.StreamedEpochs, "batches", recorded)
     return seen
 
 
@@ -57,7 +57,7 @@ def test_an_input_that_fits_gives_the_results_in_memory(tmp_path):
 
 
 def test_a_sorted_input_is_sampled_all_over_and_scored_in_order(on_disk, tmp_path, monkeypatch):
-    monkeypatch.setattr(passes, "CUT_ROWS", 2000)
+    monkeypatch.setattr(fit, "THRESHOLD_ROWS", 2000)
     frame = FRAME.sort_values("a").reset_index(drop=True)
     frame = frame.assign(line=frame.index, site=np.repeat(["x", "y"], ROWS // 2))
     stream = on_disk(frame)
@@ -114,7 +114,7 @@ def test_an_epoch_passes_once_over_each_row_that_is_not_held_out(on_disk, traine
     detector = mv.DERM(epochs=2, contamination=0, false_alarm_rate=0.05).fit(stream)
     assert len(detector.history_["loss"]) == 2
     seen = np.concatenate([batch.values[:, 0] for batch in trained_on])
-    held_out = np.delete(detector.sampled_rows_, detector._fitted.trained_on)
+    held_out = np.delete(detector.sampled_rows_, detector.fitted_.trained_on)
     expected = np.delete(detector.encode(x)[:, 0], held_out)
     assert len(held_out) == SAMPLE // 5
     for one_pass in seen[: 2 * len(expected)].reshape(2, -1):
@@ -131,7 +131,7 @@ def test_a_sweep_on_a_stream_equals_its_solo_fits(on_disk):
 
 
 def test_an_interrupted_fit_resumes_to_the_same_scores(on_disk, tmp_path, monkeypatch):
-    stream, folder, batches = on_disk(), tmp_path / "progress", passes.Passes.batches
+    stream, folder, batches = on_disk(), tmp_path / "progress", streaming.StreamedEpochs.batches
     expected = mv.DERM(epochs=2).fit(stream).decision_scores_
 
     def interrupted(*arguments):
@@ -140,7 +140,7 @@ def test_an_interrupted_fit_resumes_to_the_same_scores(on_disk, tmp_path, monkey
 
     with monkeypatch.context() as patch:
         patch.setattr("mvad_jax.training.checkpoints.SECONDS_BETWEEN_SAVES", 0)
-        patch.setattr(passes.Passes, "batches", interrupted)
+        patch.setattr(streaming.StreamedEpochs, "batches", interrupted)
         with pytest.raises(KeyboardInterrupt):
             mv.DERM(epochs=2, checkpoint=folder).fit(stream)
     assert list(folder.glob("*/*/*"))

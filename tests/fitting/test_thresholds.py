@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 
 import mvad_jax as mv
 from mvad_jax.fitting import thresholds
+from tests import samples
 
 
 def test_the_conformal_cut_is_the_right_order_statistic():
@@ -37,3 +38,15 @@ def test_the_automatic_cut_passes_ordinary_scores_and_flags_far_ones(law):
 @pytest.mark.parametrize(("rows", "held_out"), [(10, 2), (300, 99), (5000, 1000), (10**6, 5000)])
 def test_held_out_count(rows, held_out):
     assert thresholds.held_out_count(rows, 0.01) == held_out
+
+
+def test_moving_the_threshold_leaves_the_settings_so_that_a_clone_trains_alike(tmp_path):
+    x, clean = samples.plane()[0], samples.plane(seed=1)[0]
+    detector = mv.GDE().fit(x).set_threshold(calibration=clean, false_alarm_rate=0.1)
+    assert detector.predict(clean).sum() == 39  # A new row would be the 40th of 401.
+    assert detector.get_params() == mv.GDE().get_params()
+    assert_array_equal(detector.copy().fit(x).decision_scores_, detector.decision_scores_)
+    detector.save(tmp_path / "model.mvad")
+    loaded = mv.load(tmp_path / "model.mvad")
+    assert loaded.fitted_.rule == (0, 0.1)
+    assert loaded.set_threshold(calibration=clean[:200]).predict(clean[:200]).sum() == 19

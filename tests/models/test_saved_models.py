@@ -2,8 +2,9 @@
 
 import json
 
+import numpy as np
 import pytest
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 
 import mvad_jax as mv
 from tests.models.make import HERE, findings, new_rows
@@ -25,3 +26,25 @@ def test_findings_are_unchanged(path):
     for name in {"threshold", "shares"} & recorded.keys():
         assert_allclose(found.pop(name), recorded.pop(name), rtol=2e-3, atol=5e-3)
     assert found == recorded
+    if detector.fitted_.rule.contamination == "auto":
+        threshold = detector.threshold_
+        assert detector.set_threshold("auto").threshold_ == pytest.approx(threshold, rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("name", "attribute", "shape"),
+    [
+        ("SRR.table", "kept_by_round_", (3, 80)),
+        ("SRR.table", "anomaly_share_", ()),
+        ("SPADE.table", "cuts_", (5, 2)),
+        ("AutoDetector.table.labelled", "pseudo_labels_", (80,)),
+        ("AutoDetector.table.conditioned", "conditions_", (2,)),
+        ("GDE.table.sampled", "sampled_rows_", (39,)),
+    ],
+)
+def test_format_1_opens_whole_and_can_be_saved_again(name, attribute, shape, tmp_path):
+    detector = mv.load(HERE / "format_1" / f"{name}.mvad")
+    detector.save(tmp_path / "again.mvad")
+    value = getattr(detector, attribute)
+    assert np.shape(value) == shape
+    assert_array_equal(getattr(mv.load(tmp_path / "again.mvad"), attribute), value)

@@ -1,4 +1,5 @@
 import copy
+import dataclasses
 import re
 from html.parser import HTMLParser
 from xml.etree.ElementTree import TreeBuilder
@@ -11,6 +12,7 @@ import pytest
 import mvad_jax as mv
 from mvad_jax.data.frames import as_table
 from mvad_jax.data.table import Table
+from mvad_jax.fitting.fitted import Choice
 from mvad_jax.report.page import write_page, write_report
 from mvad_jax.report.ranking import rank
 from tests import samples
@@ -140,11 +142,18 @@ def test_ranked_rows_are_not_scored_again(tmp_path, fitted, spoilt, monkeypatch)
 
 
 def test_it_says_what_was_picked_and_when_nothing_is_flagged(report, fitted):
-    detector = copy.copy(fitted)
-    detector.chosen_, detector.choice_ = mv.SRR(), "Picked SRR for a table."
+    choice = Choice(mv.SRR(), "Picked SRR for a table.")
+    detector = fitted.copy().attach(dataclasses.replace(fitted.fitted_, choice=choice))
     page = report(detector, samples.frame() / 10)
     assert page.texts(".//h1") == ["Nothing flagged in 400 rows"]
     assert re.search("Method ?SRR Picked SRR for a table", page.texts(".//header")[0])
+
+
+def test_it_describes_the_threshold_in_force_and_not_the_settings(report, fitted):
+    detector = copy.copy(fitted).set_threshold(0.05).set_params(contamination=0.2)
+    text = " ".join(report(detector, samples.frame()).texts(".//p"))
+    assert "to flag 5% of the training rows" in text
+    assert "20%" not in text
 
 
 @pytest.mark.parametrize(
