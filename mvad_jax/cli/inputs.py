@@ -15,7 +15,7 @@ from mvad_jax.data.columns.results import latest_results
 from mvad_jax.data.files.options import FileOptions
 from mvad_jax.data.frames import as_table, with_names
 from mvad_jax.data.notices import naming
-from mvad_jax.data.opening import as_stream, names_dataset, read_dataset, read_table
+from mvad_jax.data.opening import names_dataset, open_input, read_table
 from mvad_jax.data.streams.stream import Stream
 from mvad_jax.data.table import Dataset, Name, Table
 from mvad_jax.data.views_join import join_views
@@ -33,7 +33,7 @@ class Input:
 
     @property
     def holds_images(self) -> bool:
-        return getattr(_head(self.data), "holds_images", False)
+        return isinstance(head := _head(self.data), Dataset) and head.holds_images
 
     @property
     def holds_table(self) -> bool:
@@ -81,17 +81,14 @@ def read_input(
     (file,) = files
     dataset = names_dataset(file)
     with contextlib.nullcontext() if dataset else naming(file):  # Their errors name them.
-        data: Any = as_stream(file, _file_options(options), shape)
-        if data is not None and options.memory is not None:
-            data = data.within(options.memory)
-        if data is not None and not data.fits:
+        data = open_input(file, shape, _file_options(options), options.memory)
+        if isinstance(data, Stream):
             data = data if dataset else data.changed(lambda rows: _without_results(rows, needed))
             data.head  # noqa: B018  Any fault in the file is met here, where it gets its name.
             return Input(file, data, data.changed(repeated_table))
         if not dataset:
-            table = _checked(_read_table(file, options) if data is None else data.whole(), needed)
+            table = _checked(data, needed)
             return Input(file, table, table)
-        data = read_dataset(file, shape) if data is None else data.whole()
     with naming(file):
         return Input(file, data, repeated_table(data, 0))
 
@@ -116,13 +113,9 @@ def _file_options(options: Namespace) -> FileOptions:
     return FileOptions(**{name: getattr(options, name) for name in FileOptions._fields})
 
 
-def _read_table(file: str, options: Namespace) -> Table:
-    return read_table(file, **_file_options(options)._asdict())
-
-
 def _table(file: str, options: Namespace, needed: Collection[Name]) -> Table:
     with naming(file):
-        return _checked(_read_table(file, options), needed)
+        return _checked(read_table(file, **_file_options(options)._asdict()), needed)
 
 
 def _checked(table: Table, needed: Collection[Name]) -> Table:

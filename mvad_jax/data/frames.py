@@ -57,6 +57,12 @@ def with_names(data: Table | np.ndarray) -> Table:
     return from_columns(list(range(data.shape[1])), list(data.T))
 
 
+def is_arrow_column(value: Any) -> bool:
+    """Whether it is an Arrow array, without importing Arrow to ask."""
+    pa = sys.modules.get("pyarrow")
+    return pa is not None and isinstance(value, pa.Array | pa.ChunkedArray)
+
+
 def stored_index(schema: "pa.Schema") -> list[str]:
     """The columns in which pandas has kept a frame's index."""
     described = (schema.pandas_metadata or {}).get("index_columns", ())

@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from mvad_jax.data.frames import as_table, with_names
+from mvad_jax.data.frames import as_table, is_arrow_column, with_names
 from mvad_jax.data.notices import listed, naming
-from mvad_jax.data.opening import loaded, opened
+from mvad_jax.data.opening import open_input, read_whole
 from mvad_jax.data.streams.stream import Stream
 from mvad_jax.data.table import Name
 
@@ -44,8 +44,8 @@ def read_labels(labels: Any, rows: int, anomaly_value: Any = None) -> np.ndarray
 def split_labels(data: Any, column: Name, anomaly_value: Any = None) -> tuple[Any, np.ndarray]:
     """A table or stream without its label `column`, and the labels that the column holds."""
 
-    data = opened(data)
-    first = with_names(as_table(data.head if isinstance(data, Stream) else loaded(data)))
+    data = open_input(data)
+    first = with_names(as_table(data.head if isinstance(data, Stream) else data))
     (at,) = first.positions([column])
     name, others = first.names[at], first.names[:at] + first.names[at + 1 :]
     if isinstance(data, Stream):
@@ -61,10 +61,9 @@ def _one_column(labels: Any) -> Any:
     if labels is None or np.isscalar(labels):
         raise ValueError(f"expected a label for each row ({_EXPECTED}), not {labels!r}")
     flat_list = isinstance(labels, list | tuple) and not any(map(np.ndim, labels[:1]))
-    arrow_column = hasattr(labels, "to_pylist") and not hasattr(labels, "schema")
-    if flat_list or arrow_column:
+    if flat_list or is_arrow_column(labels):
         labels = {"label": labels}
-    table = as_table(loaded(labels))
+    table = as_table(read_whole(labels))
     columns = list(table.T) if isinstance(table, np.ndarray) else table.columns
     if len(columns) != 1:
         raise ValueError(f"expected one column of labels, not {len(columns)}")

@@ -1,7 +1,7 @@
 """Telling users what was done with their data."""
 
 import contextlib
-import sys
+import inspect
 import warnings
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -15,8 +15,8 @@ class DataWarning(UserWarning):
 
 def tell(message: str) -> None:
     """Warn, pointing at the user's own call."""
-    frame, level = sys._getframe(), 1
-    while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, DataWarning, stacklevel=level)
 

@@ -1,7 +1,7 @@
 """The one way in: what an input is, and whether it is small enough to hold."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +24,7 @@ from mvad_jax.data.table import Dataset, Table
 TFDS_PREFIX = "tfds:"
 
 _FEW_VIEWS, _MOST_VIEWS = 8, 64
+_STREAMED = (".parquet", ".pq", ".npy", ".csv", ".tsv", ".jsonl", ".ndjson", ".gz")
 _LIBRARIES = ("grain.", "tensorflow_datasets.", "array_record.")
 
 
@@ -32,19 +33,14 @@ def stream(source: Any, *, memory: float | None = None, **options: Any) -> Strea
 
     Args:
         source: A Parquet, CSV or JSON Lines file or a folder of them, a .npy file, an array
-            (memory-mapped, as a rule),
-            "tfds:NAME", a TFDS or Grain data set, any other sequence or iterable of records, or a
-            list or dict of files or arrays as views.
+            (memory-mapped, as a rule), "tfds:NAME", a TFDS or Grain data set, any other sequence
+            or iterable of records, or a list or dict of files or arrays as views.
         memory: About how many bytes the work on it may take. It sets the size of the sample and
             of the blocks, and an input that fits is held whole.
         options: How to read a text file, as for `read_table`.
     """
-    found = as_stream(source, FileOptions(**options))
-    if found is None and isinstance(source, np.ndarray) and source.ndim:
-        found = ArrayStream(source)
-    elif found is None and _is_views(source, np.ndarray):
-        found = _views(source)
-    elif found is None and (_is_sequence(source) or _is_iterable(source)):
+    found = _as_stream(source, FileOptions(**options), None, np.ndarray)
+    if found is None and (_is_sequence(source) or _is_iterable(source)):
         found = record_stream(source)
     if found is None:
         what = repr(str(source)) if _is_name(source) else f"a {type(source).__name__}"
@@ -55,46 +51,49 @@ def stream(source: Any, *, memory: float | None = None, **options: Any) -> Strea
     return found if memory is None else found.within(memory)
 
 
-def opened(data: Any, shape: Sequence[int] | None = None) -> Any:
-    """A `Stream` if `data` is too large to hold, and otherwise its rows.
+def open_input(
+    data: Any,
+    shape: Sequence[int] | None = None,
+    options: FileOptions | None = None,
+    memory: float | None = None,
+) -> Any:
+    """A `Stream` if `data` is too large to hold, and otherwise its rows, with any name read.
 
-    `shape` is that of a model's images, for those that come in mixed sizes.
+    `shape` is what image files, and other images of mixed sizes, are brought to.
     """
-    if (found := as_stream(data, shape=shape)) is None:
-        return data
-    return found.whole() if found.fits else found
-
-
-def as_stream(
-    data: Any, options: FileOptions | None = None, shape: Sequence[int] | None = None
-) -> Stream | None:
-    """None for an input that is in memory already, or that can only be read whole."""
-    if isinstance(data, Stream):
-        return data
-    if isinstance(data, np.ndarray):
-        return ArrayStream(data) if isinstance(data, np.memmap) and data.ndim else None
-    if _is_name(data):
-        return _named(data, options or FileOptions(), shape)
-    if isinstance(data, list | tuple | Mapping):
-        return _views(data) if _is_views(data) else None
-    if hasattr(type(data), "__getitems__") and hasattr(data, "dataset_info"):
-        from mvad_jax.data.streams.tfds import layout_of
-
-        return record_stream(data, layout_of(data.dataset_info), shape)
-    theirs = any(kind.__module__.startswith(_LIBRARIES) for kind in type(data).__mro__)
-    own_source = _is_sequence(data) and not isinstance(data, Sequence)
-    return record_stream(data, shape=shape) if theirs or own_source else None
-
-
-def loaded(data: Any) -> Any:
-    """The rows that a name or a stream stands for, where only a table in memory will do."""
+    if (found := _as_stream(data, options or FileOptions(), shape, np.memmap)) is not None:
+        found = found if memory is None else found.within(memory)
+        return found.whole() if found.fits else found
     if names_dataset(data):
-        return read_dataset(data)
-    if _is_name(data):
-        if not Path(data).exists():
-            raise ValueError(f"expected a table, but there is no file {str(data)!r}")
-        return read_table(data)
+        return read_dataset(data, shape)
+    if _is_name(data) and options is None and not Path(data).exists():
+        raise ValueError(f"expected a table, but there is no file {str(data)!r}")
+    return read_table(data, **(options or FileOptions())._asdict()) if _is_name(data) else data
+
+
+def read_whole(data: Any) -> Any:
+    """The same, where only rows in memory will do."""
+    data = open_input(data)
     return data.whole() if isinstance(data, Stream) else data
+
+
+def are_views(data: Any) -> bool:
+    """Whether it is a dict of tables, or a list of them that could not be a stack of images."""
+    parts = _parts(data)
+    if not any(len(getattr(part, "shape", ())) == 2 or _can_stream(part) for part in parts):
+        return False
+    if isinstance(data, Mapping) or not isinstance(first := parts[0], np.ndarray):
+        return True
+    like_a_table = isinstance(first, np.memmap) or (
+        first.ndim == 2 and len(first) > 4 * first.shape[1]
+    )
+    return len(parts) <= (_MOST_VIEWS if like_a_table else _FEW_VIEWS)
+
+
+def are_images(data: Any) -> bool:
+    """Whether rows in memory have more axes than a table."""
+    first = data[0] if isinstance(data, list | tuple) and data else None
+    return getattr(data, "ndim", getattr(first, "ndim", 0) + 1) > 2
 
 
 def read_table(path: str | os.PathLike[str], **options: Any) -> Table:
@@ -165,6 +164,27 @@ def tfds_name(source: str) -> tuple[str, str | None]:
     return name, split or None
 
 
+def _as_stream(
+    data: Any, options: FileOptions, shape: Sequence[int] | None, arrays: type[np.ndarray]
+) -> Stream | None:
+    """None for what is in memory, unless it is such `arrays`, and for what is only read whole."""
+    if isinstance(data, Stream):
+        return data
+    if isinstance(data, np.ndarray):
+        return ArrayStream(data) if isinstance(data, arrays) and data.ndim else None
+    if _is_name(data):
+        return _named(data, options, shape)
+    if isinstance(data, list | tuple | Mapping):
+        return _views(data, arrays)
+    if hasattr(type(data), "__getitems__") and hasattr(data, "dataset_info"):
+        from mvad_jax.data.streams.tfds import layout_of
+
+        return record_stream(data, layout_of(data.dataset_info), shape)
+    theirs = any(kind.__module__.startswith(_LIBRARIES) for kind in type(data).__mro__)
+    own_source = _is_sequence(data) and not isinstance(data, Sequence)
+    return record_stream(data, shape=shape) if theirs or own_source else None
+
+
 def _named(name: Any, options: FileOptions, shape: Sequence[int] | None) -> Stream | None:
     path = Path(name)
     if isinstance(name, str) and name.startswith(TFDS_PREFIX):
@@ -186,30 +206,29 @@ def _named(name: Any, options: FileOptions, shape: Sequence[int] | None) -> Stre
     return text_stream(path, options)
 
 
-def _is_views(data: Any, lazy: type = np.memmap) -> bool:
-    """Whether it is a few tables, of which some are not in memory. Pictures are not views."""
-    if not isinstance(data, list | tuple | Mapping) or not 2 <= len(data) <= _MOST_VIEWS:
-        return False
-    parts = list(data.values() if isinstance(data, Mapping) else data)
-
-    def is_file(part: Any) -> bool:
-        endings = ".parquet", ".pq", ".npy", ".csv", ".tsv", ".jsonl", ".ndjson", ".gz"
-        if not _is_name(part):
-            return False
-        return str(part).lower().endswith(endings) and os.path.exists(part)  # noqa: PTH110
-
-    def is_table(part: Any) -> bool:
-        matrix = isinstance(part, np.ndarray) and part.ndim == 2
-        return matrix or isinstance(part, Stream) or is_file(part)
-
-    on_disk = (isinstance(part, Stream | lazy) or _is_name(part) for part in parts)
-    return all(map(is_table, parts)) and any(on_disk)
+def _views(data: Any, arrays: type[np.ndarray]) -> Stream | None:
+    """Views as a stream, if all can be streams and any is not in memory."""
+    parts = _parts(data)
+    if len(parts) < 2 or not all(map(_can_stream, parts)) or not are_views(data):
+        return None
+    if all(isinstance(part, np.ndarray) and not isinstance(part, arrays) for part in parts):
+        return None
+    streams = list(map(stream, parts))
+    return ViewsStream(
+        dict(zip(data, streams, strict=True)) if isinstance(data, Mapping) else streams
+    )
 
 
-def _views(data: Any) -> Stream:
+def _parts(data: Any) -> Sequence[Any]:
     if isinstance(data, Mapping):
-        return ViewsStream({name: stream(part) for name, part in data.items()})
-    return ViewsStream([stream(part) for part in data])
+        return list(data.values())
+    return data if isinstance(data, list | tuple) else ()
+
+
+def _can_stream(table: Any) -> bool:
+    if _is_name(table):
+        return str(table).lower().endswith(_STREAMED) and os.path.exists(table)  # noqa: PTH110
+    return isinstance(table, Stream) or (isinstance(table, np.ndarray) and table.ndim == 2)
 
 
 def _is_name(data: Any) -> bool:
@@ -223,23 +242,10 @@ def _is_sequence(data: Any) -> bool:
 
 
 def _is_iterable(data: Any) -> bool:
-    return hasattr(type(data), "__iter__") and not _is_whole(data)
+    return isinstance(data, Iterable) and not _is_whole(data)
 
 
 def _is_whole(data: Any) -> bool:
     marks = "shape", "__array__", "__arrow_c_stream__", "keys"
     own = type(data).__module__.startswith("mvad_jax.")
     return own or _is_name(data) or any(hasattr(data, mark) for mark in marks)
-
-
-def looks_like_views(data: Any) -> bool:
-    """A dict of tables, or a list of tables that could not be a stack of images."""
-    if isinstance(data, Mapping):
-        return any(len(getattr(part, "shape", ())) == 2 for part in data.values())
-    if not isinstance(data, list | tuple):
-        return False
-    shapes: list[Any] = [getattr(part, "shape", ()) for part in data]
-    if not any(len(shape) == 2 for shape in shapes):
-        return False
-    tall = len(shapes[0]) == 2 and shapes[0][0] > 4 * shapes[0][1]
-    return len(data) <= _FEW_VIEWS or tall or not isinstance(data[0], np.ndarray)

@@ -1,12 +1,14 @@
 """Any input as typed rows, whether memory holds them or a stream reads them."""
 
 import dataclasses
+import os
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
 
-from mvad_jax.data.opening import opened
+from mvad_jax.data.notices import naming
+from mvad_jax.data.opening import open_input
 from mvad_jax.data.streams.stream import Stream
 
 Item = TypeVar("Item")
@@ -57,5 +59,9 @@ Rows = HeldRows | StreamedRows
 
 def open_rows(data: Any, read: Callable[[Any], Any], shape: Sequence[int] | None = None) -> Rows:
     """`data` as `read` types it. `shape` is what image files are brought to."""
-    data = opened(data, shape)
-    return StreamedRows(data, read) if isinstance(data, Stream) else HeldRows(read(data))
+    if isinstance(found := open_input(data, shape), Stream):
+        return StreamedRows(found, read)
+    if not isinstance(data, str | os.PathLike):
+        return HeldRows(read(found))
+    with naming(str(data)):
+        return HeldRows(read(found))

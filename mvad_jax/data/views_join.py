@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from mvad_jax.data.columns import text
 from mvad_jax.data.frames import as_table, with_names
 from mvad_jax.data.notices import listed, naming
-from mvad_jax.data.opening import loaded
+from mvad_jax.data.opening import read_whole
 from mvad_jax.data.table import Name, Table
 
 
@@ -40,7 +40,7 @@ def join_views(tables: Mapping[Name, Any], key: Name, allow_missing: bool = Fals
     written, keys, rest = {}, {}, {}
     for name, data in tables.items():
         with naming(f"view {name!r}"):
-            table = with_names(as_table(loaded(data)))
+            table = with_names(as_table(read_whole(data)))
             (at,) = table.positions([key])
             written[name], keys[name] = table.columns[at], _checked_keys(table, at)
             rest[name] = table.select(

@@ -8,7 +8,7 @@ import numpy as np
 
 from mvad_jax.data.frames import as_table
 from mvad_jax.data.notices import listed, naming
-from mvad_jax.data.opening import loaded
+from mvad_jax.data.opening import read_whole
 
 KINDS = ("normal", "attribute", "class", "both")
 
@@ -108,7 +108,7 @@ def _pairs_of_two_classes(rows: np.ndarray, labels: np.ndarray) -> Iterator[np.n
 
 def _numbers(name: Any, view: Any) -> np.ndarray:
     with naming(f"view {name!r}"):
-        table = as_table(loaded(view))
+        table = as_table(read_whole(view))
         if isinstance(table, np.ndarray):
             return table.astype(float)
         columns = [column.to_numpy(zero_copy_only=False) for column in table.columns]

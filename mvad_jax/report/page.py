@@ -12,7 +12,7 @@ import mvad_jax
 from mvad_jax.data.encoders.images import ImageEncoder
 from mvad_jax.data.encoders.views import ViewsEncoder
 from mvad_jax.data.files.atomic import FileKind, replacing
-from mvad_jax.data.opening import names_dataset, opened, read_dataset
+from mvad_jax.data.opening import open_input
 from mvad_jax.data.streams.stream import Stream
 from mvad_jax.data.table import Name
 from mvad_jax.detectors.base import Detector
@@ -60,10 +60,7 @@ def write_report(
     """
     COUNT.check("top", top)
     PAGE_FILE.check_place(path)
-    shape = detector.encoder_.file_shape
-    X = opened(X, shape)
-    if names_dataset(X):
-        X = read_dataset(X, shape)
+    X = open_input(X, detector.encoder_.file_shape)
     source = detector.open(X).source
     if not len(source):
         raise ValueError("a report needs at least one row")

@@ -18,7 +18,7 @@ from mvad_jax.data.encoders.images import ImageEncoder
 from mvad_jax.data.encoders.tables import TableEncoder
 from mvad_jax.data.encoders.views import Views, ViewsEncoder
 from mvad_jax.data.frames import as_table, with_names
-from mvad_jax.data.opening import loaded
+from mvad_jax.data.opening import read_whole
 from mvad_jax.data.streams.stream import Stream
 from mvad_jax.data.table import Dataset, Name, Table
 from mvad_jax.report.privacy import is_among
@@ -152,7 +152,7 @@ def _shapes(encoders: Iterable[TableEncoder]) -> dict[Name, Shape]:
 
 
 def _at(data: Any, rows: np.ndarray) -> Table:
-    return with_names(as_table(loaded(data))[rows])
+    return with_names(as_table(read_whole(data))[rows])
 
 
 def _cell_text(value: Any) -> str | None:

@@ -4,7 +4,6 @@ import scipy.io
 import scipy.sparse
 
 import mvad_jax as mv
-from mvad_jax.data.encoders.inputs import Reader
 from mvad_jax.data.opening import names_dataset, read_dataset
 
 IMAGES = np.arange(60, dtype=np.uint8).reshape(5, 4, 3)
@@ -48,9 +47,9 @@ def test_labels_tell_which_way_round_the_examples_lie(tmp_path, stored, beside, 
 
 def test_a_detector_of_tables_gets_a_column_for_each_pixel(tmp_path):
     np.save(tmp_path / "set.npy", IMAGES)
-    table = Reader("DERM", ["table"])(str(tmp_path / "set.npy"))
+    table = mv.DERM().read(str(tmp_path / "set.npy"))
     np.testing.assert_array_equal(table.numbers, IMAGES.reshape(5, 12))
-    images = Reader("RDA", ["table", "images"])(tmp_path / "set.npy")
+    images = mv.RDA().read(tmp_path / "set.npy")
     assert images.shape == (5, 4, 3, 1)
 
 

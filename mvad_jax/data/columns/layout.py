@@ -83,7 +83,7 @@ class Layout:
             from mvad_jax.data.columns.parts import in_parts
 
             table = in_parts(table, self.shapes)
-        return self._typed(table.select(self.used))
+        return self.typed(table.select(self.used))
 
     def _is_record_of_vectors(self, data: Any) -> bool:
         """Other records have a single value somewhere, which tells them from dicts of columns."""
@@ -118,7 +118,7 @@ class Layout:
                 f"a single row has the shape (1, {len(self.names)})"
             )
 
-    def _typed(self, table: Table) -> TypedTable:
+    def typed(self, table: Table) -> TypedTable:
         from mvad_jax.data.columns import text, values
 
         numbers, comma, denominations = values.number_columns(
@@ -179,7 +179,7 @@ def _with_roles(table: Table, column_types: Mapping[Name, str]) -> TypedTable:
         by_kind[kinds[name]].append(name)
     numbers, categories, dates, ignored = by_kind.values()
     names = [name for name in names if name not in index]
-    typed = Layout(names, numbers, categories, dates, denominations={}, shapes=shapes)._typed(table)
+    typed = Layout(names, numbers, categories, dates, denominations={}, shapes=shapes).typed(table)
 
     doubts = [
         *map(roles.why_not_number, numbers, typed.numbers.T, [table.origin] * len(numbers)),

@@ -36,11 +36,8 @@ _DATES = _Notation(
 
 def is_moment(column: pa.Array) -> bool:
     """Whether Arrow types the column as dates or times."""
-    return text.is_period(column) or (
-        pa.types.is_temporal(column.type)
-        and hasattr(column.type, "bit_width")
-        and not (pa.types.is_duration(column.type) or pa.types.is_interval(column.type))
-    )
+    tests = pa.types.is_timestamp, pa.types.is_date, pa.types.is_time
+    return text.is_period(column) or any(test(column.type) for test in tests)
 
 
 def is_quantity(column: pa.Array) -> bool:

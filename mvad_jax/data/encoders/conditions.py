@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from mvad_jax.data.frames import is_arrow_column
 from mvad_jax.data.notices import listed
 from mvad_jax.storable import storable
 
@@ -54,13 +55,13 @@ class Conditions:
 
 def _cells(given: Any, rows: int) -> tuple[list[Any], np.ndarray]:
     """The plain values that occur, and each row's place among them. One may stand for all rows."""
-    if hasattr(given, "dictionary_encode") and len(given) == rows:
+    if is_arrow_column(given) and len(given) == rows:
         from mvad_jax.data.columns.text import factorised
 
         values, codes = factorised(given)
         return [*map(_plain, values.to_pylist())], codes
     typed = isinstance(getattr(given, "dtype", None), np.dtype)
-    given = given.to_pylist() if hasattr(given, "to_pylist") else given
+    given = given.to_pylist() if is_arrow_column(given) else given
     cells = np.asarray(given, None if typed and given.dtype.kind in "biufU" else object)
     if cells.shape not in ((), (rows,), (rows, 1)):
         raise ValueError(

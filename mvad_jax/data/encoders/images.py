@@ -1,15 +1,13 @@
 """Arrays of images as features."""
 
 import dataclasses
-import os
 from typing import Any, Self
 
 import numpy as np
 
 from mvad_jax.data.encoders.encoder import Reasons, largest
 from mvad_jax.data.encoders.scaling import Scaling
-from mvad_jax.data.opening import names_dataset, read_dataset
-from mvad_jax.data.table import ByteShape
+from mvad_jax.data.table import ByteShape, Dataset
 from mvad_jax.storable import storable
 
 _SAMPLE_PIXELS = 1_000_000
@@ -17,12 +15,6 @@ _DIM_BYTE = 64
 _BYTE_CEILING = 512
 _UNIT_CEILING = 2
 """Float images that stay below this are taken to run from 0 to 1, overshoot and all."""
-
-
-def looks_like_images(data: Any) -> bool:
-    """Whether the input has more axes than a table."""
-    first = data[0] if isinstance(data, list | tuple) and data else None
-    return getattr(data, "ndim", getattr(first, "ndim", 0) + 1) > 2
 
 
 def read_images(data: Any) -> np.ndarray:
@@ -73,12 +65,10 @@ class ImageEncoder:
 
     def read(self, data: Any) -> np.ndarray:
         """New images in the training images' units, whether they come as bytes or from 0 to 1."""
-        named = f" in {data}" if isinstance(data, str | os.PathLike) else ""
-        images = read_images(self._named(data) if names_dataset(data) else data)
+        images = read_images(self._at_own_depth(data) if isinstance(data, Dataset) else data)
         if images.shape[1:] != self.shape:
             raise ValueError(
-                f"expected images of shape {self.shape} as in training, "
-                f"but got {images.shape[1:]}{named}"
+                f"expected images of shape {self.shape} as in training, but got {images.shape[1:]}"
             )
         low, high = self._bounds
         from_unit = self.dtype.startswith("float") and low >= 0 and high <= _UNIT_CEILING
@@ -90,9 +80,8 @@ class ImageEncoder:
             return images * np.where(in_bytes, np.float32(1), np.float32(255))
         return images
 
-    def _named(self, data: Any) -> Any:
+    def _at_own_depth(self, dataset: Dataset) -> Any:
         """Image files come at the model's depth. An array's type says nothing of its scale."""
-        dataset = read_dataset(data, self.file_shape)
         images = dataset.inputs
         if "file" not in dataset.columns or not dataset.holds_images:
             return images

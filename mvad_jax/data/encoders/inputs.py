@@ -6,7 +6,7 @@ from typing import Any
 
 from mvad_jax.data.columns.layout import TypedTable, read_training_table
 from mvad_jax.data.encoders.encoder import Encoder, Source
-from mvad_jax.data.encoders.images import ImageEncoder, looks_like_images, read_images
+from mvad_jax.data.encoders.images import ImageEncoder, read_images
 from mvad_jax.data.encoders.tables import TableEncoder
 from mvad_jax.data.encoders.views import (
     ColumnTypes,
@@ -15,7 +15,8 @@ from mvad_jax.data.encoders.views import (
     ViewsEncoder,
     read_training_views,
 )
-from mvad_jax.data.opening import loaded, looks_like_views, names_dataset, read_dataset
+from mvad_jax.data.opening import are_images, are_views
+from mvad_jax.data.table import Dataset
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,16 +30,15 @@ class Reader:
     anomaly_value: Any = None
 
     def __call__(self, data: Any) -> Source:
-        several = self.views is not None or isinstance(data, Views) or looks_like_views(data)
-        if "views" in self.kinds and (several or "table" not in self.kinds):
+        grouped = "table" not in self.kinds or self.views is not None or isinstance(data, Views)
+        if "views" in self.kinds and (grouped or are_views(data)):
             return read_training_views(data, self.views, self.column_types)
         if isinstance(data, TypedTable):
             return data
-        if names_dataset(data):
-            dataset = read_dataset(data)
-            data = dataset.inputs if "images" in self.kinds else dataset.as_table()
-        if not looks_like_images(data):
-            return read_training_table(loaded(data), self.column_types)
+        if isinstance(data, Dataset):
+            data = data.inputs if "images" in self.kinds else data.as_table()
+        if not are_images(data):
+            return read_training_table(data, self.column_types)
         if "images" not in self.kinds:
             raise ValueError(
                 f"{self.name} takes a table of rows and columns, not images or several views"

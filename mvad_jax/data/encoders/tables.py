@@ -10,7 +10,6 @@ from mvad_jax.data.encoders.categories import CategoryEncoder
 from mvad_jax.data.encoders.dates import DateEncoder
 from mvad_jax.data.encoders.encoder import Reasons, largest
 from mvad_jax.data.encoders.scaling import Scaling
-from mvad_jax.data.opening import loaded
 from mvad_jax.data.table import Name
 from mvad_jax.storable import storable
 
@@ -53,7 +52,7 @@ class TableEncoder:
         return np.cumsum([0, *[1] * len(self.layout.numbers), *(e.width for e in self.others)])
 
     def read(self, data: Any) -> TypedTable:
-        return self.layout.read(loaded(data))
+        return self.layout.read(data)
 
     def encode(self, table: TypedTable) -> np.ndarray:
         numbers = self.scaling.apply(table.numbers)

@@ -11,7 +11,7 @@ from mvad_jax.data.encoders.encoder import Reasons, largest
 from mvad_jax.data.encoders.tables import TableEncoder
 from mvad_jax.data.frames import as_table, with_names
 from mvad_jax.data.notices import listed, naming
-from mvad_jax.data.opening import loaded
+from mvad_jax.data.opening import read_whole
 from mvad_jax.data.table import Name, Table
 from mvad_jax.storable import storable
 
@@ -115,7 +115,9 @@ class ViewsEncoder:
         tables = {}
         for name, encoder in self.encoders.items():
             with naming(f"view {name!r}"):
-                tables[name] = None if parts[name] is None else encoder.read(parts[name])
+                tables[name] = (
+                    None if parts[name] is None else encoder.read(read_whole(parts[name]))
+                )
         return Views(tables, self.one_table)
 
     def encode(self, views: Views) -> tuple[np.ndarray, ...]:
@@ -173,7 +175,7 @@ def _named(data: Any) -> dict[Name, Any]:
 def _one_table(data: Any) -> Table | np.ndarray:
     if isinstance(data, list | tuple) and any(np.ndim(part) > 1 for part in data[:1]):
         raise ValueError("views= names the columns of one table, but this is a list of tables")
-    return as_table(loaded(data))
+    return as_table(data)
 
 
 def _read_tables(parts: Mapping[Name, Any], types: ColumnTypes) -> dict[Name, TypedTable | None]:
@@ -183,7 +185,7 @@ def _read_tables(parts: Mapping[Name, Any], types: ColumnTypes) -> dict[Name, Ty
         with naming(f"view {name!r}"):
             if part is None:
                 raise ValueError("it is None, but training needs rows of every view")
-            table = as_table(loaded(part))
+            table = as_table(read_whole(part))
             columns = set(range(table.shape[1]) if isinstance(table, np.ndarray) else table.names)
             tables[name] = read_training_table(
                 table, {c: t for c, t in types.items() if c in columns}

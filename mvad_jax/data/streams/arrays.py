@@ -39,7 +39,7 @@ class ArrayStream(SeekingStream):
         _release(self._array)
         return block if block.dtype.kind in "biuf" else as_table(block)
 
-    def _chosen(self, rows: np.ndarray) -> Iterator[Block]:
+    def pieces_at(self, rows: np.ndarray) -> Iterator[Block]:
         """Scattered rows bring in the pages around them, so read the file stretch by stretch."""
         stretches = np.flatnonzero(np.diff(rows // self.block_rows)) + 1
         return map(self._at, np.split(rows, stretches))

@@ -18,7 +18,7 @@ class JsonLinesStream(TextFileStream):
 
     _BYTES_PER_CHARACTER = 12  # As Python's objects.
 
-    def _pieces(self, size: int) -> Iterator[Table]:
+    def pieces(self, size: int) -> Iterator[Table]:
         for table, _ in self._stretches():
             if len(table):
                 table = with_columns_of(table, self._surveyed[1])

@@ -59,7 +59,7 @@ class ParquetStream(Stream):
         stored = sum(part.unpacked_bytes for part in self._parts) / max(len(self), 1)
         if len(self) and not all(map(pa.types.is_primitive, self._types.values())):
             # The file may store a long text once for many rows.
-            probe = next(self._pieces(_PROBE_ROWS))
+            probe = next(self.pieces(_PROBE_ROWS))
             stored = max(stored, sum(column.nbytes for column in probe.columns) / len(probe))
         return max(CELL_BYTES * len(self._types), _COPIES_OF_TEXT * stored, 1)
 
@@ -70,17 +70,17 @@ class ParquetStream(Stream):
                 tables.append(self._as_table(file.read(), part, list(self._types)))
         return joined(tables)
 
-    def _pieces(self, size: int, names: Sequence[str] | None = None) -> Iterator[Table]:
+    def pieces(self, size: int, names: Sequence[str] | None = None) -> Iterator[Table]:
         for part in self._parts:
             with self._opened(part.path) as file:
                 for group in range(len(part.groups)):
                     yield from self._group(file, part, group, size, names or list(self._types))
 
-    def _pieces_with(self, name: Name) -> Iterator[Table]:
+    def pieces_with(self, name: Name) -> Iterator[Table]:
         (at,) = self.head.positions([name])
-        return self._pieces(self.block_rows * len(self._types), [self.head.names[at]])
+        return self.pieces(self.block_rows * len(self._types), [self.head.names[at]])
 
-    def _chosen(self, rows: np.ndarray) -> Iterator[Block]:
+    def pieces_at(self, rows: np.ndarray) -> Iterator[Block]:
         """Only the row groups that hold any of the rows are read, and no further than the last."""
         start, names = 0, list(self._types)
         for part in self._parts:

@@ -50,7 +50,7 @@ class RecordLayout:
         return cls(name, fields)
 
     def __post_init__(self) -> None:
-        if self.picture:
+        if self.picture is not None:
             return
         inputs = [key for key in self.fields if key != self.target]
         left_out = [key for key in inputs if not self._width(key)]
@@ -71,7 +71,7 @@ class RecordLayout:
         cells = _by_field(self.name, records, list(self.fields))
         columns = {k: _column(f, cells[k]) for k, f in self.fields.items() if f.shape == ()}
         label = {"label": columns.pop(self.target)} if self.target in columns else {}
-        if key := self.picture:
+        if (key := self.picture) is not None:
             if None not in self.fields[key].shape:
                 return Dataset(self.upright(self._stacked(key, cells)), columns | label)
             from mvad_jax.data.files.images import to_one_shape

@@ -48,7 +48,7 @@ class _Records(Stream):
         whole_shape = (
             shape if shape == inputs.shape[1:] else inputs.shape[1:]
         )  # Perhaps a ByteShape.
-        self._shape = whole_shape if self._layout.picture else None
+        self._shape = None if self._layout.picture is None else whole_shape
         self._record_bytes = sum(map(_size, probe)) / len(probe)
         self._cells = math.prod(inputs.shape[1:])
 
@@ -98,7 +98,7 @@ class _Iterated(_Records):
     def _count(self) -> int:
         return sum(1 for _ in self._records)
 
-    def _pieces(self, size: int) -> Iterator[Block]:
+    def pieces(self, size: int) -> Iterator[Block]:
         records = iter(self._records)
         while some := list(itertools.islice(records, size)):
             yield self._layout.dataset(some, self._shape)

@@ -52,7 +52,7 @@ class Stream(abc.ABC):
         """About how much memory a fit on rows in memory takes for each."""
 
     @abc.abstractmethod
-    def _pieces(self, size: int) -> Iterable[Block]:
+    def pieces(self, size: int) -> Iterable[Block]:
         """All rows in order, in blocks of about `size`."""
 
     def within(self, memory: float) -> Self:
@@ -92,16 +92,16 @@ class Stream(abc.ABC):
 
     def whole(self) -> Block:
         """Every row, as if the input had never been a stream."""
-        return joined(list(self._pieces(self.block_rows)))
+        return joined(list(self.pieces(self.block_rows)))
 
     def blocks(self, size: int | None = None) -> Iterator[tuple[slice, Block]]:
         """All rows in order, each block with its place."""
         size, start = size or self.block_rows, 0
-        for block in evened(self._pieces(size), size):
+        for block in evened(self.pieces(size), size):
             where = slice(start, start := start + len(block))
             if start > len(self):
                 break
-            yield where, self._placed(block, np.arange(where.start, where.stop))
+            yield where, self.with_origin(block, np.arange(where.start, where.stop))
         if start != len(self):
             raise ValueError(f"the input changed while it was read: it had {len(self):,} rows")
 
@@ -111,7 +111,7 @@ class Stream(abc.ABC):
 
     def read(self, rows: np.ndarray) -> Block:
         """Rows at rising positions."""
-        return self._placed(joined(list(self._chosen(rows))), rows)
+        return self.with_origin(joined(list(self.pieces_at(rows))), rows)
 
     def __getitem__(self, rows: Any) -> Block:
         """Rows by their positions, a slice or a mask, in the order asked for."""
@@ -140,7 +140,7 @@ class Stream(abc.ABC):
             beside = isinstance(known, dict) and name in known
             return with_names(as_table(known if beside else block)).select([name]).columns[0]
 
-        return end_to_end([compact(cells(block)) for block in self._pieces_with(name)])
+        return end_to_end([compact(cells(block)) for block in self.pieces_with(name)])
 
     def changed(self, change: Callable[[Block], Block]) -> "Stream":
         """A stream of what `change` makes of each block."""
@@ -155,9 +155,9 @@ class Stream(abc.ABC):
         sizes = [file.stat().st_size for file in self.files if file.exists()]
         return repr((len(self), self.block_rows, sizes)).encode()
 
-    def _chosen(self, rows: np.ndarray) -> Iterator[Block]:
+    def pieces_at(self, rows: np.ndarray) -> Iterator[Block]:
         start = 0
-        for block in self._pieces(self.block_rows):
+        for block in self.pieces(self.block_rows):
             first, last = np.searchsorted(rows, [start, start + len(block)])
             if first < last:
                 yield rows_of(block, rows[first:last] - start)
@@ -166,15 +166,15 @@ class Stream(abc.ABC):
             start += len(block)
         raise ValueError(f"the input changed while it was read: it had {len(self):,} rows")
 
-    def _pieces_with(self, name: Name) -> Iterable[Block]:
+    def pieces_with(self, name: Name) -> Iterable[Block]:
         """Pieces that hold at least this column."""
-        return self._pieces(self.block_rows)
+        return self.pieces(self.block_rows)
 
-    def _placed(self, block: Block, rows: np.ndarray) -> Block:
-        return placed(block, Origin(rows, len(self), self._noted))
+    def with_origin(self, block: Block, rows: np.ndarray) -> Block:
+        return placed(block, Origin(rows, len(self), self.noted))
 
     @functools.cached_property
-    def _noted(self) -> set[Name]:
+    def noted(self) -> set[Name]:
         return set()
 
     def _positions(self, rows: Any) -> np.ndarray:
@@ -199,11 +199,11 @@ class SeekingStream(Stream):
     def _at(self, rows: np.ndarray) -> Block:
         """No more than a block of rows, at rising positions."""
 
-    def _pieces(self, size: int) -> Iterator[Block]:
+    def pieces(self, size: int) -> Iterator[Block]:
         for start in range(0, len(self), size):
             yield self._at(np.arange(start, min(start + size, len(self))))
 
-    def _chosen(self, rows: np.ndarray) -> Iterator[Block]:
+    def pieces_at(self, rows: np.ndarray) -> Iterator[Block]:
         return map(self._at, np.array_split(rows, -(-len(rows) // self.block_rows)))
 
 
@@ -212,7 +212,7 @@ class _Changed(Stream):
         self._stream, self._change = stream, change
         self.memory, self.scored = stream.memory, stream.scored
         self.seeks, self.files = stream.seeks, stream.files
-        self._noted = stream._noted
+        self.noted = stream.noted
 
     def __len__(self) -> int:
         return len(self._stream)
@@ -237,14 +237,14 @@ class _Changed(Stream):
     def whole(self) -> Block:
         return self._change(self._stream.whole())
 
-    def _pieces(self, size: int) -> Iterable[Block]:
-        return map(self._change, self._stream._pieces(size))
+    def pieces(self, size: int) -> Iterable[Block]:
+        return map(self._change, self._stream.pieces(size))
 
-    def _chosen(self, rows: np.ndarray) -> Iterator[Block]:
-        return map(self._change, self._stream._chosen(rows))
+    def pieces_at(self, rows: np.ndarray) -> Iterator[Block]:
+        return map(self._change, self._stream.pieces_at(rows))
 
-    def _pieces_with(self, name: Name) -> Iterable[Block]:
-        return self._stream._pieces_with(name)
+    def pieces_with(self, name: Name) -> Iterable[Block]:
+        return self._stream.pieces_with(name)
 
 
 class _Only(Stream):
@@ -259,11 +259,11 @@ class _Only(Stream):
     def row_bytes(self) -> float:
         return self._stream.row_bytes
 
-    def _pieces(self, size: int) -> Iterable[Block]:
-        return self._stream._chosen(self._rows)
+    def pieces(self, size: int) -> Iterable[Block]:
+        return self._stream.pieces_at(self._rows)
 
-    def _placed(self, block: Block, rows: np.ndarray) -> Block:
-        return self._stream._placed(block, self._rows[rows])
+    def with_origin(self, block: Block, rows: np.ndarray) -> Block:
+        return self._stream.with_origin(block, self._rows[rows])
 
 
 def prefetched(items: Iterable[Item]) -> Iterator[Item]:

@@ -98,7 +98,7 @@ class TextFileStream(LinedStream):
 class TextStream(TextFileStream):
     """Delimited text."""
 
-    def _pieces(self, size: int) -> Iterator[Table]:
+    def pieces(self, size: int) -> Iterator[Table]:
         with self._rows() as file:
             line = self._header.line
             for length in self.survey.lengths:

@@ -37,16 +37,16 @@ class TextFolderStream(LinedStream):
         self.files = tuple(file for file in text_parts(folder) if file.stat().st_size)
         self._names = [file.relative_to(folder) for file in self.files]
         self._partitions = partitions_of(self._names)
-        self._parts = [
+        self.parts = [
             (JsonLinesStream if "json" in ending(file.name) else TextStream)(file, options)
             for file in self.files
         ]
-        if not self._parts:
+        if not self.parts:
             raise ValueError("the files in the folder are empty")
 
     def within(self, memory: float) -> Self:
         changed = super().within(memory)
-        changed._parts = [part.within(memory) for part in self._parts]
+        changed.parts = [part.within(memory) for part in self.parts]
         return changed
 
     def __len__(self) -> int:
@@ -54,13 +54,13 @@ class TextFolderStream(LinedStream):
 
     @property
     def row_bytes(self) -> float:
-        sizes = [part.row_bytes for part in self._parts]
+        sizes = [part.row_bytes for part in self.parts]
         return max(float(np.average(sizes, weights=self._lengths)), 1)
 
     @property
     def fits(self) -> bool:
         left = self.memory
-        for at, part in enumerate(self._parts):
+        for at, part in enumerate(self.parts):
             with self._naming(at):
                 if (left := left - part.held_bytes(left)) < 0:
                     return False
@@ -68,21 +68,21 @@ class TextFolderStream(LinedStream):
 
     def whole(self) -> Table:
         tables = {}
-        for at, part in enumerate(self._parts):
+        for at, part in enumerate(self.parts):
             with self._naming(at):
                 tables[at] = part.whole()
         types = self._types_in(tables.items())
         return joined([self._labelled(table, at, types) for at, table in tables.items()])
 
-    def _pieces(self, size: int) -> Iterator[Table]:
-        for at, part in enumerate(self._parts):
-            for table in part._pieces(size) if self._lengths[at] else ():
+    def pieces(self, size: int) -> Iterator[Table]:
+        for at, part in enumerate(self.parts):
+            for table in part.pieces(size) if self._lengths[at] else ():
                 yield self._labelled(table, at, self._types)
 
     @functools.cached_property
     def _lengths(self) -> list[int]:
         lengths = []
-        for at, part in enumerate(self._parts):
+        for at, part in enumerate(self.parts):
             with self._naming(at):
                 lengths.append(part.survey.rows)
         if not any(lengths):
@@ -92,13 +92,13 @@ class TextFolderStream(LinedStream):
     @functools.cached_property
     def _types(self) -> dict[Name, pa.DataType]:
         filled = (at for at, length in enumerate(self._lengths) if length)
-        return self._types_in((at, next(iter(self._parts[at]._pieces(1)))) for at in filled)
+        return self._types_in((at, next(iter(self.parts[at].pieces(1)))) for at in filled)
 
     def _types_in(self, tables: Iterable[tuple[int, Table]]) -> dict[Name, pa.DataType]:
         types: dict[Name, pa.DataType] = {}
         first = None
         for at, table in tables:
-            if isinstance(self._parts[at], TextStream):  # Records may leave keys out.
+            if isinstance(self.parts[at], TextStream):  # Records may leave keys out.
                 first = first or (self._names[at], set(table.names))
                 if odd := first[1] ^ set(table.names):
                     raise ValueError(

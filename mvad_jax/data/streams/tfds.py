@@ -100,7 +100,7 @@ def _download_and_prepare(builder: Any) -> None:
     if _has_array_record():
         builder.download_and_prepare(file_format=_FORMATS.ARRAY_RECORD)
         return
-    builder._example_writer = tfrecord.Writer  # The hook that TFDS offers to subclasses.
+    builder._example_writer = tfrecord.Writer  # noqa: SLF001  TFDS's hook for subclasses.
     builder.download_and_prepare(file_format=_FORMATS.TFRECORD)
 
 

@@ -48,7 +48,7 @@ class ViewsStream(Stream):
     def read(self, rows: np.ndarray) -> Block:
         return self._together([view.read(rows) for view in self._views])
 
-    def _pieces(self, size: int) -> Iterator[Block]:
+    def pieces(self, size: int) -> Iterator[Block]:
         return (block for _, block in self.blocks(size))
 
     def _together(self, blocks: list[Block]) -> Block:

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from mvad_jax.data.encoders.images import ImageEncoder, read_images
+from mvad_jax.data.rows import open_rows
 
 BYTES = np.random.default_rng(0).integers(0, 256, (20, 6, 5, 1), np.uint8)
 UNIT = BYTES / 255
@@ -9,7 +10,7 @@ UNIT = BYTES / 255
 
 def encode(training, new):
     encoder = ImageEncoder.fit(read_images(training))
-    return encoder.encode(encoder.read(encoder.read(new)))
+    return encoder.encode(encoder.read(open_rows(new, encoder.read).source))
 
 
 @pytest.mark.parametrize("training", [BYTES, UNIT], ids=["bytes", "unit"])
@@ -31,7 +32,7 @@ def test_any_training_range_is_spread_from_0_to_1(images):
 
 def test_another_shape_is_an_error_that_names_it_and_its_file(tmp_path):
     np.save(tmp_path / "wide.npy", np.zeros((2, 6, 9)))
-    with pytest.raises(ValueError, match=r"\(6, 5, 1\) as in training.*\(6, 9, 1\) in .*wide\.npy"):
+    with pytest.raises(ValueError, match=r"wide\.npy: .*\(6, 5, 1\) as in training.*\(6, 9, 1\)"):
         encode(BYTES, tmp_path / "wide.npy")
     with pytest.raises(ValueError, match=r"one shape, not \[\(2, 2\), \(3, 3\)\]"):
         encode(BYTES, [np.zeros((2, 2)), np.zeros((3, 3))])

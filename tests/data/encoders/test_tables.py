@@ -11,7 +11,7 @@ import mvad_jax as mv
 from mvad_jax.data.columns.layout import read_training_table
 from mvad_jax.data.encoders.scaling import LIMIT, Scaling
 from mvad_jax.data.encoders.tables import TableEncoder
-from mvad_jax.data.opening import loaded
+from mvad_jax.data.opening import read_whole
 from tests import samples
 
 RNG = np.random.default_rng(0)
@@ -180,4 +180,4 @@ def test_reasons_are_in_the_users_terms():
 )
 def test_bad_tables(data, complaint):
     with pytest.raises(ValueError, match=complaint):
-        fit(loaded(data))
+        fit(read_whole(data))

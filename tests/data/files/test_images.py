@@ -9,6 +9,7 @@ from mvad_jax import DataWarning
 from mvad_jax.data.encoders.images import ImageEncoder
 from mvad_jax.data.files.images import write_residual_map
 from mvad_jax.data.opening import read_dataset
+from mvad_jax.data.rows import open_rows
 
 THERMAL = np.arange(7700, 7724, dtype=np.uint16).reshape(4, 6)
 
@@ -108,13 +109,17 @@ def test_a_dead_pixel_does_not_spread_when_a_frame_shrinks(tmp_path):
     np.testing.assert_allclose(read_dataset(tmp_path, (2, 2)).inputs, 21.5, rtol=1e-6)
 
 
+def read_by(encoder, path):
+    return open_rows(path, encoder.read, encoder.file_shape).source
+
+
 def test_a_file_reads_the_same_beside_files_of_another_depth_or_alone(tmp_path):
     plain("L", 100).save(tmp_path / "a.png")
     plain("I;16", 7700).save(tmp_path / "b.png")
     with pytest.warns(DataWarning, match=r"a\.png are scaled up"):
         both = read_dataset(tmp_path).inputs
     assert both[:, 0, 0, 0].tolist() == [25700, 7700]
-    alone = [ImageEncoder.fit(both).read(tmp_path / name)[0] for name in ("a.png", "b.png")]
+    alone = [read_by(ImageEncoder.fit(both), tmp_path / name)[0] for name in ("a.png", "b.png")]
     np.testing.assert_array_equal(alone, both)
     plain("F", 0.5).save(tmp_path / "c.tif")
     with pytest.raises(ValueError, match=r"c\.tif holds measurements and .*png"):
@@ -127,7 +132,7 @@ def test_a_model_of_bytes_reads_the_high_bytes_of_deep_files(tmp_path):
     Image.fromarray((deep >> 8).astype(np.uint8)).save(tmp_path / "bytes.png")
     expected = read_dataset(tmp_path / "bytes.png", (4, 6)).inputs
     encoder = ImageEncoder.fit(expected)
-    np.testing.assert_array_equal(encoder.read(tmp_path / "deep.png"), expected)
+    np.testing.assert_array_equal(read_by(encoder, tmp_path / "deep.png"), expected)
     read_first = read_dataset(tmp_path / "deep.png", (4, 6))
     np.testing.assert_allclose(encoder.read(read_first), expected, atol=1)
 

@@ -5,7 +5,7 @@ import tensorflow_datasets as tfds
 from numpy.testing import assert_array_equal
 
 import mvad_jax as mv
-from mvad_jax.data.opening import opened
+from mvad_jax.data.opening import open_input
 from mvad_jax.data.streams.blocks import joined
 from tests import samples
 from tests.prepared import prepare_images
@@ -46,7 +46,7 @@ def in_blocks(source):
     ids=["map", "source", "iter", "filtered", "repeated", "loader"],
 )
 def test_grain_gives_its_rows_in_order(source, rows):
-    assert_array_equal(opened(source).inputs, rows)
+    assert_array_equal(open_input(source).inputs, rows)
     assert_array_equal(in_blocks(source).inputs, rows)
     assert_array_equal(mv.stream(source)[[17, 3]].inputs, rows[[17, 3]])
 
