@@ -55,8 +55,11 @@ def read_dates(cells: Distinct) -> Readings:
     """Each spelling's moment with the month first, and with the day first."""
     texts = pc.utf8_trim(pc.utf8_lower(cells.texts), "[]")
     plain = counted_dates(floats(pc.if_else(matches(texts, r"\d+(\.\d+)?(e\+\d+)?"), texts, None)))
-    either = [_parse(texts, form) for form in (_MONTH_FIRST, _DAY_FIRST)]
-    left = np.flatnonzero(np.isnan(either).all(0) & matches(texts, r".*\d.*"))
+    either = np.full((2, len(texts)), np.nan)
+    left = np.flatnonzero(matches(texts, r"(?:\D*\d){3}.*"))  # A pattern is slow to build.
+    if left.size:
+        either[:, left] = [_parse(texts.take(left), form) for form in (_MONTH_FIRST, _DAY_FIRST)]
+        left = left[np.isnan(either[:, left]).all(0)]
     for form in _PLAIN_FORMS:
         if left.size:
             seconds = _parse(texts.take(left), form)

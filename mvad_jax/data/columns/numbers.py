@@ -13,12 +13,14 @@ from mvad_jax.data.columns.text import Distinct, flags, floats, in_groups, match
 from mvad_jax.data.columns.units import NO_NUMBER, Denomination, Ornament, conversion, read_ornament
 
 _HEAD_ROWS = 1000
-_GROUPERS = "\\pZ'\N{RIGHT SINGLE QUOTATION MARK}"
+_LONGEST_FRAME = 32
+_GROUPERS = " '\N{RIGHT SINGLE QUOTATION MARK}"  # Normalising has made every space a plain one.
 _THOUSANDS_OR_DECIMAL = r"[-+]?[1-9]\d{0,2}\.\d{3}"
 _BARE = r"[-+]?(?:[\d.,]+(?:e[-+]?\d+)?|inf|infinity)"
 _ORNAMENTED = (
-    rf"^(?P<before>\D*\pL\.|\D*?)(?P<digits>[.,]?\d(?:[\d.,{_GROUPERS}]*\d)?(?:[eE][-+]?\d+)?)"
-    r"(?P<after>.{0,24})$"
+    r"^(?P<before>\D*[a-zA-Z/]\.|\D*?)"
+    rf"(?P<digits>[.,]?\d(?:[\d.,{_GROUPERS}]*\d)?(?:[eE][-+]?\d+)?)"
+    r"(?P<after>.*)$"
 )
 _FORMAT_1_FRAME = (
     r"[-+(\x{2212}]?(?: *\p{Sc} *[-+(]?)?0(?:\.0)?\.?(?: *[\p{Sc}%])?\)?(?: *[\p{Sc}%])?"
@@ -31,16 +33,17 @@ class Amounts:
     def __init__(self, cells: Distinct) -> None:
         self._cells = cells
         texts = pc.utf8_normalize(cells.texts, "NFKC")
-        rows = np.flatnonzero(~matches(texts, _BARE))
+        mask = ~matches(texts, _BARE)
+        rows = np.flatnonzero(mask)
         others = texts.take(rows)
         before, digits, after = pc.extract_regex(others, _ORNAMENTED).flatten()
-        fractions = matches(digits, r".*[.,].*")
-        mask = pa.array(np.isin(np.arange(len(texts)), rows))
+        fractions = flags(pc.or_(*(pc.match_substring(digits, mark) for mark in ".,")))
         texts = pc.replace_with_mask(texts, mask, digits.cast(texts.type))
         self._values = np.array([_parse(texts, ".", ","), _parse(texts, ",", ".")])
 
-        stand_ins = pa.array(np.where(fractions, "0.0", "0"), others.type)
+        stand_ins = pa.array(["0", "0.0"], others.type).take(fractions.astype(int))
         frames = pc.binary_join_element_wise(before, stand_ins, after, pa.scalar("", others.type))
+        frames = pc.if_else(pc.less(pc.binary_length(frames), _LONGEST_FRAME), frames, None)
         frames = frames.fill_null("").dictionary_encode()
         self._frames = ["0", "0:00:00", "0 days", *frames.dictionary.to_pylist()]
         self._ornaments = [Ornament(1), Ornament(1, "s", 0), Ornament(1, "s", 2)]

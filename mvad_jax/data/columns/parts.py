@@ -23,9 +23,10 @@ Shape = dict[str, Any] | int | list[str] | None
 
 _SAMPLE_ROWS, _PROBE_ROWS = 2000, 16
 _MOST_FIELDS = 1000  # More are keys into something, not names.
-_VECTOR = r"(?s)[\[{(][-+\d\s.,ena]*\d[-+\d\s.,ena]*[\])}]"
+_ENTRIES = r"""(?:[-+\d\s.,e'"]|nan?|inf|none|null)*"""
+_VECTOR = rf"[\[{{]{_ENTRIES}\d{_ENTRIES}[\]}}]|\({_ENTRIES}\d, {_ENTRIES}\)"
 _RECORD = r"(?s)\{\s*[\"'}].*"
-_AMOUNT = r"\D{0,6}\d[\d.,'\pZ]*\D{0,12}"
+_AMOUNT = r"\D*\d(?:\D?\d)*\D*"
 
 
 def shapes_of(table: Table, whole: Collection[Name] = ()) -> dict[Name, Shape]:
@@ -68,7 +69,7 @@ def _shape(column: pa.Array) -> Shape:
     def mostly(pattern: str) -> bool:
         return _is_text(column) and text.matches(column, pattern).mean() >= 0.8
 
-    if not len(column):
+    if not len(column) or not (_is_nested(column) or mostly(r"(?s).*[\d{].*")):
         return None
     if pa.types.is_struct(column.type) or pa.types.is_map(column.type) or mostly(_RECORD):
         fields = _fields(_records(column))
@@ -153,10 +154,10 @@ def _vectors(column: pa.Array) -> pa.Array:
         tests = pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal
         if any(test(kind) for test in tests):
             return column
-        return pa.nulls(len(column), pa.list_(pa.float64()))
     cells = text.as_text(column)
-    cells = pc.utf8_trim(pc.if_else(text.matches(cells, _VECTOR), cells, None), "[]{}(), \r\n")
-    return pc.split_pattern_regex(cells, r"[,\s]+")
+    cells = pc.if_else(text.matches(cells, _VECTOR), cells, None)
+    cells = pc.utf8_trim(cells, "[]{}(), \r\n'\"")
+    return pc.split_pattern_regex(cells, r"""[,\s'"]+""")
 
 
 def _lengths(vectors: pa.Array) -> np.ndarray:

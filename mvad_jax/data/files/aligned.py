@@ -75,7 +75,7 @@ def _is_table(alignment: Alignment, rows: list[str]) -> bool:
 def _alignment(line: int, names: str, rows: list[str]) -> Alignment | None:
     lengths = [len(_WORD.findall(row)) for row in rows]
     named, longest = len(_WORD.findall(names)), max(lengths)
-    spans = _spans(names, rows) if any("  " in row for row in (names, *rows)) else []
+    spans = _spans(names, rows) if any(re.search(r"\s\s", row) for row in (names, *rows)) else []
     # R and pandas put no name above the rows' labels.
     labelled = longest == named + 1 and (named > 1 or names.startswith(('"', " ")))
     if len(spans) > 1 and (len(spans) >= longest or not (named == longest == min(lengths))):
@@ -88,7 +88,7 @@ def _alignment(line: int, names: str, rows: list[str]) -> Alignment | None:
 def _spans(names: str, rows: list[str]) -> list[tuple[int, int]]:
     """The stretches between places that every line leaves blank, each with a name and cells."""
     lines = np.array([names, *rows])
-    inked = ~np.isin(lines.view("U1").reshape(len(lines), -1), (" ", ""))
+    inked = np.char.strip(lines.view("U1").reshape(len(lines), -1)) != ""
     edges = np.flatnonzero(np.diff(inked.any(0), prepend=False, append=False))
     spans = [(start, end) for start, end in edges.reshape(-1, 2).tolist()]
     for at in reversed(range(len(spans))):

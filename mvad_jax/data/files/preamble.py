@@ -10,6 +10,7 @@ from mvad_jax.data.files.options import FileOptions
 
 NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*(?:[eE][-+]?\d+)?")
 _VALUE = re.compile(r"\W*\d")
+_WORDED = re.compile(r"^\W*(?:[^\W\d]|$)|[^\W\d]{2}")
 
 
 class Record(NamedTuple):
@@ -48,12 +49,16 @@ def header_position(records: list[Record], options: FileOptions) -> int:
 def has_row_names(header: Record, rows: list[Record]) -> bool:
     """R writes a label before each row, and no name above them."""
     labelled = [row for row in rows if len(row.cells) == len(header.cells) + 1]
-    labels = [row.cells[0] for row in labelled if not re.fullmatch(r"-?\d*[.,]\d+|", row.cells[0])]
+    labels = [
+        row.cells[0] for row in labelled if not re.fullmatch(r"-?\d*[.,]0*[1-9]\d*|", row.cells[0])
+    ]
     filled = sum(row.width > header.width for row in labelled)
     counted = labels == [str(at + 1) for at in range(len(labels))]
     distinct = len(set(labels)) == len(labelled) > len(rows) / 2
     return (
-        distinct and all(header.cells) and filled > (1 if counted and rows[1:] else len(rows) / 2)
+        distinct
+        and all(header.cells[: header.width])
+        and filled > (1 if counted and rows[1:] else len(rows) / 2)
     )
 
 
@@ -70,47 +75,44 @@ def _past_preamble(records: list[Record], first: int, options: FileOptions) -> i
     """Names are words, above the first row of values, in the columns that hold values."""
     rows = records[max(len(records) // 2, first + 1) :]
     width = int(np.median([row.width for row in rows])) if rows else 0
-
-    def valued(record: Record, columns: range | list[int]) -> list[bool]:
-        cells = (record.cells[at] for at in columns if at < len(record.cells))
-        return [bool(_VALUE.match(cell)) for cell in cells if cell.lower() not in GAPS]
-
-    in_columns = ([v for row in rows for v in valued(row, [at])] for at in range(min(width, 50)))
-    columns = [at for at, own in enumerate(in_columns) if own and all(own)]
-
-    def like_names(record: Record) -> bool:
-        names, found = record.cells[1 : record.width], valued(record, columns)
-        distinct = all(names) and len(set(names)) == len(names)
-        return record.width >= width and distinct and bool(found) and not any(found)
+    filled = ([c for row in rows for c in _filled(row, [at])] for at in range(min(width, 50)))
+    columns = [at for at, cells in enumerate(filled) if cells and all(map(_VALUE.match, cells))]
 
     def like_a_row(record: Record) -> bool:
-        found = valued(record, columns)
-        return record.width > width / 2 and sum(found) > len(found) / 2
+        values = [bool(_VALUE.match(cell)) for cell in _filled(record, columns)]
+        return record.width > width / 2 and sum(values) > len(values) / 2
 
-    below = (at for at in range(first + 1, len(records)) if like_a_row(records[at]))
-    end = next(below, first + 1)
-    named = [at for at in range(first, end) if like_names(records[at])]
-    named = [at for at in named if records[at].line not in options.keep_lines]
+    def like_names(at: int) -> bool:
+        record, cells = records[at], _filled(records[at], columns)
+        if at == first:
+            return all(map(_WORDED.search, cells)) or _counts_up(cells)
+        # A word that stands in several rows, such as "pending", is no name.
+        others = {cell for row in records[at + 1 :] + records[first + 1 : at] for cell in row.cells}
+        own = len(set(cells) - others) == len(columns) and not any(map(_VALUE.match, cells))
+        return own and record.width >= width and record.line not in options.keep_lines
+
+    end = next((at for at in range(first + 1, len(records)) if like_a_row(records[at])), first + 1)
+    named = list(filter(like_names, range(first, end)))
     longest = max((len(row.cells) for row in records[end:]), default=0)
     named = [at for at in named if records[at].width <= longest] or named
     named = [at for at in named if not records[at].cells[0].startswith("#")] or named[-1:]
-    # A blank line sets a preamble apart.
     apart = [at for at in named if at > first + 1 and _follows_a_blank(records, at, options)]
     named = [at for at in named if at >= max(apart, default=0)]
-    if not named or named == [first]:
+    # One word above a table's only numbers is more likely to be a cell or a unit.
+    if not named or (len(columns) == 1 and named == [first, first + 1]):
         return first
-    line = records[named[-1]].line
-    # The header may be one of years, and a word among a single column's numbers is no name.
-    remark = first not in named and not _counts_up(records[first].cells[1:])
-    if len(columns) == 1 and named[-1] == first + 1 and (first in named or width == 1):
-        return first
-    if len(named) == 1 and remark:
+    if len(named) == 1:
         return named[0]
-    lines = " or ".join(str(records[at].line) for at in sorted({first, *named}))
+    lines = [records[at].line for at in named]
     raise ValueError(
-        f"the column names may be on line {lines}. Pass --header-line N for the one that has them. "
-        f"If line {line} holds units, pass --skip-line {line}, or --keep-line {line} if it is data"
+        f"the column names may be on line {' or '.join(map(str, lines))}. Pass --header-line N for "
+        f"the one that has them. If line {lines[-1]} holds units, pass --skip-line {lines[-1]}"
     )
+
+
+def _filled(record: Record, columns: list[int]) -> list[str]:
+    cells = (record.cells[at] for at in columns if at < len(record.cells))
+    return [cell for cell in cells if cell.lower() not in GAPS]
 
 
 def _follows_a_blank(records: list[Record], at: int, options: FileOptions) -> bool:

@@ -30,10 +30,11 @@ FRAME = pd.DataFrame(RECORDS)
         FRAME,
         pl.DataFrame(RECORDS).cast({"code": pl.Array(pl.Float64, 2)}),
         FRAME.map(json.dumps),
+        FRAME.assign(code=VALUES[:, 2:].astype(str).tolist()),
         FRAME.assign(code=list(VALUES[:, 2:])).map(str),
         FRAME.to_dict("list") | {"code": VALUES[:, 2:]},
     ],
-    ids=["records", "pandas", "polars", "JSON in cells", "printed", "matrix"],
+    ids=["records", "pandas", "polars", "JSON in cells", "texts", "printed", "matrix"],
 )
 def test_parts_are_columns(data):
     typed = read_training_table(data)

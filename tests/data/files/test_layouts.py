@@ -42,6 +42,8 @@ def assert_clean(table):
 FORMS = {
     "R": FRAME.to_csv(sep=" ", index_label=False, quoting=2),
     "R with tabs": FRAME.to_csv(sep="\t", index_label=False),
+    "R with trailing commas": FRAME.to_csv(index_label=False, lineterminator=",\n"),
+    "R under a title": "Our rig\n\n" + FRAME.to_csv(index_label=False),
     "R with decimal commas": FRAME.to_csv(sep=";", index_label=False, decimal=","),
     "R with words for labels": FRAME.rename("car {}".format).to_csv(sep=" ", index_label=False),
     "pandas index": FRAME.to_csv(),
@@ -101,9 +103,9 @@ def test_layouts_of_format_1_find_their_columns(read):
     assert_array_equal(typed.numbers, VALUES)
 
 
-@pytest.mark.parametrize("preamble", ["Logger,X200,v2\n", "Logger,X200,v2\nSerial,4711,5\n"])
+@pytest.mark.parametrize("preamble", ["Logger,X200,v2\n", "Logger,X200,v2\nSerial,4711,new\n"])
 def test_a_preamble_that_could_be_the_names_needs_the_users_word(read, preamble):
-    preamble, line = preamble.replace("4711,5", "4711,new"), preamble.count("\n") + 1
+    line = preamble.count("\n") + 1
     with pytest.raises(ValueError, match=f"names may be on line 1 or {line}.*--header-line"):
         read(preamble + CLEAN)
     assert_clean(read(preamble + CLEAN, header_line=line))
@@ -162,3 +164,18 @@ def test_rows_may_leave_off_their_last_cells(read, rows):
         table = read("a,b,c\n" + "".join(",".join(row).rstrip(",") + "\n" for row in rows))
     assert (table.names, cells(table)) == (["a", "b", "c"], rows)
     assert table.lines.tolist() == list(range(2, len(rows) + 2))
+
+
+@pytest.mark.parametrize(
+    "top",
+    [
+        "site,2021,2022\nOslo,late,lost\n",
+        "site,10m wind,heat\n,m/s,degC\n",
+        "site,load,load\n,kg,lb\n",
+    ],
+)
+def test_words_below_the_names_do_not_take_their_place(read, top):
+    contents = top + "Oslo,1.5,2.5\n" * 9
+    with pytest.raises(ValueError, match="names may be on line 1 or 2"):
+        read(contents)
+    assert read(contents, keep_lines=[2]).names[0] == "site"
