@@ -62,7 +62,8 @@ class Scorer(NamedTuple):
         def score(features: Features, condition: Any = None) -> Array:
             return self(features, condition)
 
-        return jax.export.export(jax.jit(score), platforms=platforms)(features, **given)
+        program = jax.jit(score)  # noqa: TID251  It dies with this call.
+        return jax.export.export(program, platforms=platforms)(features, **given)
 
 
 def to_cells(features: Features) -> Any:

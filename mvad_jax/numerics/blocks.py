@@ -10,6 +10,7 @@ import jax
 import numpy as np
 from jaxtyping import PyTree
 
+from mvad_jax.compiling import bounded_jit
 from mvad_jax.training.devices import usable_cores
 
 _SMALL_ROWS = 128
@@ -19,7 +20,7 @@ _ACCELERATOR_ROWS, _ACCELERATOR_CELLS = 16_384, 2**22
 _MOST_THREADS = 8
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1))
+@functools.partial(bounded_jit, static_argnums=(0, 1))
 def compiled(function: Callable[..., PyTree], method: Any, *arrays: PyTree) -> PyTree:
     """`function(method, *arrays)`, compiled once for each function, method and shape."""
     return function(method, *arrays)

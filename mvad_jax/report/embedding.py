@@ -3,6 +3,7 @@
 import base64
 import contextlib
 import io
+import threading
 import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -25,6 +26,7 @@ _STYLE = {
 }
 _CHART_INCHES = (5.4, 2.9)
 _MAP_PIXELS = (288, 144)
+_DRAWING = threading.Lock()
 
 
 def chart(plot: Callable[..., Any], *data: Any) -> Markup:
@@ -51,6 +53,7 @@ def residual_picture(image: np.ndarray, residual: np.ndarray, peak: float) -> st
 
 @contextlib.contextmanager
 def _own_style() -> Iterator[None]:
-    with style.context(["default", _STYLE]), warnings.catch_warnings():
+    # The style and the filters belong to the process, and two threads would restore each other's.
+    with _DRAWING, style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not")
         yield

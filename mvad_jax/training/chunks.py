@@ -10,6 +10,7 @@ import numpy as np
 from jax.sharding import Mesh
 from jaxtyping import PyTree
 
+from mvad_jax.compiling import bounded_jit
 from mvad_jax.training.batches import BatchSource
 from mvad_jax.training.devices import replicated, shard_batches, state_shardings
 from mvad_jax.training.steps import Diagnostics, TrainState, TrainStep
@@ -85,7 +86,7 @@ def joined(chunks: list[History]) -> History:
     return {name: np.concatenate([chunk[name] for chunk in chunks]) for name in chunks[0]}
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1), donate_argnums=2)
+@functools.partial(bounded_jit, static_argnums=(0, 1), donate_argnums=2)
 def all_steps(
     step: TrainStep, mesh: Mesh | None, state: TrainState, batches: PyTree
 ) -> tuple[TrainState, Diagnostics]:
@@ -102,7 +103,7 @@ def _loop(
 ) -> tuple[TrainState, Diagnostics]:
     """`lax.scan` over the first `count` batches, where the count may be traced."""
 
-    @jax.jit  # Traced once, for both the shapes and the loop.
+    @jax.jit  # noqa: TID251  Traced once, for both the shapes and the loop.
     def scalar_step(state: TrainState, index: jax.Array) -> tuple[TrainState, Diagnostics]:
         state, diagnostics = step(state, jax.tree.map(lambda leaf: leaf[index], batches))
         shape = diagnostics["loss"].shape
@@ -118,8 +119,8 @@ def _loop(
     return jax.lax.fori_loop(0, count, body, (state, logs))
 
 
-_some_steps = jax.jit(_loop, static_argnums=0)
-_copy = jax.jit(functools.partial(jax.tree.map, jnp.copy))
+_some_steps = bounded_jit(_loop, static_argnums=0)
+_copy = bounded_jit(functools.partial(jax.tree.map, jnp.copy))
 
 
 def _capacity(batches: BatchSource, budget: int) -> int:

@@ -14,6 +14,7 @@ import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jaxtyping import PyTree
 
+from mvad_jax.compiling import bounded_jit
 from mvad_jax.training.steps import MEMBERS, ROWS, TrainState
 
 
@@ -96,6 +97,6 @@ def to_host(tree: PyTree) -> PyTree:
     return jax.device_get(tree)
 
 
-@functools.partial(jax.jit, static_argnums=0)
+@functools.partial(bounded_jit, static_argnums=0)
 def _gathered(mesh: Mesh, tree: PyTree) -> PyTree:
     return jax.lax.with_sharding_constraint(tree, replicated(mesh))

@@ -12,6 +12,7 @@ import numpy as np
 import optax
 from jaxtyping import Array, Key, PyTree, Scalar
 
+from mvad_jax.compiling import bounded_jit
 from mvad_jax.losses import gradient_weights
 from mvad_jax.networks import noise
 
@@ -162,7 +163,7 @@ def tilted(aggregate: Callable[..., Scalar], hyper: Hyper) -> Callable[[Array], 
     return functools.partial(aggregate, t=hyper["t"]) if wants_t and not bound else aggregate
 
 
-@functools.partial(jax.jit, static_argnums=0)
+@functools.partial(bounded_jit, static_argnums=0)
 def _first_state(step: TrainStep, key_data: Array, params: PyTree, hyper: Hyper) -> TrainState:
     hyper = jax.tree.map(lambda value: jnp.asarray(value, jnp.float32), hyper)
     opt_state = step.init_optimizer(params, hyper)

@@ -40,7 +40,7 @@ Outcome = tuple[TrainState, History] | DivergenceError
 
 # More members than this in one call outgrow a core's cache, and each of them slows down.
 _MEMBERS_PER_CORE = 4
-# Callbacks need not be thread-safe, and jaxlib can deadlock on two batched LAPACK calls at once.
+# Callbacks need not be thread-safe.
 _ONE_CALLBACK_AT_A_TIME = threading.RLock()
 
 

@@ -49,7 +49,8 @@ def test_training_lowers_for_cuda_and_tpu(case, data, as_on_an_accelerator, monk
     with pytest.raises(ReachedTrainingError) as reached:
         case.fit(data, compute_dtype="bfloat16")
     (run,) = reached.value.args
-    export = jax.export.export(chunks.all_steps, platforms=["cuda", "tpu"])
+    steps = jax.jit(chunks.all_steps.__wrapped__, static_argnums=(0, 1), donate_argnums=2)
+    export = jax.export.export(steps, platforms=["cuda", "tpu"])
     text = export(run.step, None, run.state, run.batches.take(2, 2)).mlir_module()
     assert "lhs_precision_type = bf16" in text
     assert "jax.buffer_donor" in text or "tf.aliasing_output" in text

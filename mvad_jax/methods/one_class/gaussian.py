@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import chex
 import jax.numpy as jnp
-from jax.scipy.linalg import solve_triangular
 from jax.scipy.sparse.linalg import cg
 from jaxtyping import Array, Bool, Float, Key, Scalar
 
 from mvad_jax.methods.one_class.interface import Row, Rows, Weights, exact_dot, root
+from mvad_jax.numerics import lapack
 from mvad_jax.storable import storable
 
 # Each column's variance borrows this share from the mean of all, so that none is zero.
@@ -91,8 +91,8 @@ def fit_gaussian(rows: Rows, weights: Weights, shrinkage: float | None = None) -
     # Below this, float32 cannot factorise a singular covariance.
     ridge = jnp.maximum(share * level, 1e-6 * jnp.linalg.norm(product) + 1e-6)
     identity = jnp.eye(len(product), dtype=rows.dtype)
-    lower = jnp.linalg.cholesky((1 - share) * product + ridge * identity)
-    factor = solve_triangular(lower, root(1 - share) * centred if wide else identity, lower=True)
+    lower = lapack.cholesky((1 - share) * product + ridge * identity)
+    factor = lapack.solve_lower(lower, root(1 - share) * centred if wide else identity)
     log_determinant = 2 * jnp.log(jnp.diag(lower)).sum() + 2 * jnp.log(scale).sum()
     log_determinant += (width - len(product)) * jnp.log(ridge)
     return GaussianFit(mean, scale, factor, ridge, log_determinant)

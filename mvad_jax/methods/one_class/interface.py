@@ -8,6 +8,8 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Key, PyTree, Scalar
 
+from mvad_jax.compiling import bounded_jit
+
 Rows = Float[Array, "n d"]
 Row = Float[Array, " d"]
 Weights = Float[Array, " n"]
@@ -29,7 +31,7 @@ class OneClass(Protocol):
         """How anomalous one row is; higher is more so."""
 
 
-@functools.partial(jax.jit, static_argnums=0)
+@functools.partial(bounded_jit, static_argnums=0)
 def fit_classifier(
     classifier: OneClass, key: Key[Array, ""], rows: Rows, weights: Weights
 ) -> PyTree:
@@ -37,7 +39,7 @@ def fit_classifier(
     return classifier.fit(key, rows, weights)
 
 
-@functools.partial(jax.jit, static_argnums=0)
+@functools.partial(bounded_jit, static_argnums=0)
 def score_rows(classifier: OneClass, params: PyTree, rows: Rows) -> Float[Array, " n"]:
     """Every row's score, in bounded memory."""
     return map_rows(functools.partial(classifier.score, params), rows)
@@ -48,7 +50,7 @@ def map_rows(function: Callable[[Array], Array], rows: Array, block: int = _BLOC
 
     The last block overlaps the one before it, so that only one shape is compiled.
     """
-    count, mapped = rows.shape[0], jax.jit(jax.vmap(function))
+    count, mapped = rows.shape[0], jax.jit(jax.vmap(function))  # noqa: TID251  Traced once.
     if jax.export.is_symbolic_dim(count) or count <= block:
         return mapped(rows)
 

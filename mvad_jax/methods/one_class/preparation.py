@@ -11,6 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
+from mvad_jax.compiling import bounded_jit
 from mvad_jax.methods.attribution import Score, slopes
 from mvad_jax.methods.one_class.gaussian import GaussianDensity, GaussianFit
 from mvad_jax.methods.one_class.interface import fit_classifier
@@ -142,6 +143,6 @@ def new_key(rng: np.random.Generator) -> Array:
     return jax.random.wrap_key_data(words, impl="threefry2x32")
 
 
-@jax.jit
+@bounded_jit
 def _completed(relations: GaussianFit, rows: Array, observed: Array) -> Array:
     return jax.vmap(relations.complete)(rows, observed)

@@ -3,11 +3,11 @@
 import functools
 from typing import Protocol
 
-import jax
 import numpy as np
 import optax
 from jaxtyping import Array, Float, Key, PyTree, Scalar
 
+from mvad_jax.compiling import bounded_jit
 from mvad_jax.methods.one_class.interface import map_rows
 from mvad_jax.methods.one_class.preparation import new_key
 from mvad_jax.methods.template import memoized
@@ -37,7 +37,7 @@ def _step(task: Pretext) -> TrainStep:
     return make_train_step(task.loss, optax.adam)
 
 
-@functools.partial(jax.jit, static_argnums=0)
+@functools.partial(bounded_jit, static_argnums=0)
 def represent(task: Pretext, params: PyTree, examples: Array) -> Float[Array, "n features"]:
     """Every example's representation, in bounded memory."""
     return map_rows(functools.partial(task.features, params), examples, _BLOCK_ROWS)

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Key, Scalar
 
+from mvad_jax.compiling import bounded_jit
 from mvad_jax.methods.one_class.interface import OneClass, Rows, exact_dot, root
 from mvad_jax.methods.refinement.cuts import Mask, otsu, sort_floats, summary_rows
 from mvad_jax.methods.refinement.ensemble import fit_members, score_members
@@ -51,7 +52,7 @@ class Round(NamedTuple):
     flagged_share: Float[Array, "..."]
 
 
-@functools.partial(jax.jit, static_argnames=("classifier", "rule", "rounds"))
+@functools.partial(bounded_jit, static_argnames=("classifier", "rule", "rounds"))
 def refine(
     classifier: OneClass,
     key: Key[Array, ""],

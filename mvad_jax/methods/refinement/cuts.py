@@ -8,6 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Scalar
 
+from mvad_jax.compiling import bounded_jit
+
 Scores = Float[Array, " n"]
 Mask = Bool[Array, " n"]
 
@@ -32,7 +34,7 @@ def sort_floats(values: Float[Array, "... n"]) -> Float[Array, "... n"]:
     return flip(jnp.sort(codes, stable=False)).view(jnp.float32)
 
 
-@jax.jit
+@bounded_jit
 def otsu(scores: Scores, mask: Mask) -> Scalar:
     """The cut that leaves most variance between the two sides: the top score of the lower one."""
     ordered, weights = jax.lax.sort((scores, mask.astype(scores.dtype)), num_keys=1)
@@ -43,7 +45,7 @@ def otsu(scores: Scores, mask: Mask) -> Scalar:
     return ordered[jnp.argmax(jnp.where(weights > 0, between, -1))]
 
 
-@functools.partial(jax.jit, static_argnames="candidates")
+@functools.partial(bounded_jit, static_argnames="candidates")
 def match_above(scores: Scores, labelled: Mask, unlabelled: Mask, candidates: int = 128) -> Scalar:
     """The cut at which the unlabelled scores from it upwards look most like the labelled ones.
 

@@ -11,6 +11,7 @@ import numpy as np
 import optax
 from jaxtyping import Array, Float, Int, Key, PyTree, Scalar
 
+from mvad_jax.compiling import bounded_jit
 from mvad_jax.methods.one_class import OneClass, map_rows
 from mvad_jax.methods.one_class.preparation import Preparation
 from mvad_jax.methods.one_class.sampling import at_most
@@ -121,7 +122,7 @@ class SelfTraining:
         extra = hyper["alpha"] * terms["pseudo_labelled"] + hyper["beta"] * terms["reconstruction"]
         return terms["labelled"] + extra, terms
 
-    @functools.partial(jax.jit, static_argnames=("self", "counts"))
+    @functools.partial(bounded_jit, static_argnames=("self", "counts"))
     def judge(
         self,
         key: Key[Array, ""],

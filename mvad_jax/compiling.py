@@ -1,0 +1,108 @@
+"""`jax.jit` for a process that meets any number of shapes.
+
+JAX keeps a compiled program as long as its function lives. Each holds megabytes, and a hundred or
+so of the 65,530 memory mappings that Linux allows. So here every shape gets a function of its own,
+and the one that was used longest ago is let go. The user's own functions keep their programs.
+"""
+
+import collections
+import contextlib
+import dataclasses
+import functools
+import inspect
+import itertools
+import threading
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any
+
+import jax
+
+_FIRST_ROOM, _MOST_ROOM = 32, 128
+_DROPS_BETWEEN_SWEEPS = 32
+_LIBRARIES = ("jax.", "optax.")
+
+
+def bounded_jit(
+    function: Callable[..., Any],
+    static_argnums: int | Sequence[int] = (),
+    static_argnames: str | Sequence[str] = (),
+    **options: Any,
+) -> Callable[..., Any]:
+    """`jax.jit(function, ...)`, of whose programs only those in recent use are kept."""
+    names = list(inspect.signature(function).parameters)
+    static = {static_argnames} if isinstance(static_argnames, str) else {*static_argnames}
+    places = [static_argnums] if isinstance(static_argnums, int) else static_argnums
+    static.update(names[place] for place in places)
+
+    def new_program() -> Any:
+        @functools.wraps(function)
+        def own(*args: Any, **kwargs: Any) -> Any:
+            return function(*args, **kwargs)
+
+        return jax.jit(own, static_argnames=sorted(static), **options)  # noqa: TID251
+
+    @functools.wraps(function)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        fixed: list[Any] = []
+        traced = list(args[len(names) :])
+        for name, value in (*zip(names, args, strict=False), *kwargs.items()):
+            (fixed if name in static else traced).append(value)
+        shapes = [getattr(leaf, "shape", None) for leaf in jax.tree_util.tree_leaves(traced)]
+        return _PROGRAMS.get((new_program, *fixed, *shapes), new_program)(*args, **kwargs)
+
+    return call
+
+
+@dataclasses.dataclass
+class _Entry:
+    program: Any
+    last_use: int
+
+
+class _Programs:
+    """The most recently used programs. One that is dropped and then missed adds to the room."""
+
+    def __init__(self, room: int) -> None:
+        self._room, self._drops = room, 0
+        self._kept: dict[Hashable, _Entry] = {}
+        self._dropped: collections.deque[int] = collections.deque(maxlen=_MOST_ROOM)
+        self._clock = itertools.count()
+        self._lock = threading.RLock()
+
+    def get(self, key: Hashable, new_program: Callable[[], Any]) -> Any:
+        entry = self._kept.get(key) or self._add(key, new_program)
+        entry.last_use = next(self._clock)
+        return entry.program
+
+    def _add(self, key: Hashable, new_program: Callable[[], Any]) -> _Entry:
+        with self._lock:
+            if entry := self._kept.get(key):  # Another thread was first.
+                return entry
+            self._room = min(self._room + (hash(key) in self._dropped), _MOST_ROOM)
+            if len(self._kept) >= self._room:
+                self._drop(min(self._kept, key=lambda kept: self._kept[kept].last_use))
+            return self._kept.setdefault(key, _Entry(new_program(), next(self._clock)))
+
+    def _drop(self, key: Hashable) -> None:
+        del self._kept[key]
+        self._dropped.append(hash(key))
+        self._drops += 1
+        if self._drops % _DROPS_BETWEEN_SWEEPS == 0:
+            _forget_library_traces()
+
+
+def _forget_library_traces() -> None:
+    """JAX also keeps, without limit, a trace of `jnp.add` and the like for each shape it has met.
+
+    They come to megabytes for each shape of table. No public call drops them alone.
+    """
+    with contextlib.suppress(ImportError, AttributeError):
+        from jax._src.interpreters.partial_eval import trace_to_jaxpr
+
+        traces: Any = trace_to_jaxpr
+        for function in [weak() for weak in {key[0] for key in traces.cache_keys()}]:
+            if str(getattr(function, "__module__", "")).startswith(_LIBRARIES):
+                traces.evict_weakref(function)
+
+
+_PROGRAMS = _Programs(_FIRST_ROOM)
