@@ -151,7 +151,7 @@ def _vectors(column: pa.Array) -> pa.Array:
     if isinstance(column, pa.ExtensionArray):
         column = column.storage
     if (kind := getattr(column.type, "value_type", None)) is not None and _is_nested(column):
-        tests = pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal
+        tests = pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_boolean
         if any(test(kind) for test in tests):
             return column
     cells = text.as_text(column)

@@ -43,7 +43,7 @@ class Alignment(NamedTuple):
 def find_alignment(lines: Sequence[str], header_line: int | None, sure: bool) -> Alignment | None:
     """The reading of these first lines that gives the most columns, if it is a table at all.
 
-    Unless the user is `sure`, a column of numbers has to show that it is not one of phrases.
+    Unless the user is `sure`, quoted names or a column of numbers must tell it from phrases.
     """
     numbered = [
         (number, line.rstrip())
@@ -56,7 +56,7 @@ def find_alignment(lines: Sequence[str], header_line: int | None, sure: bool) ->
         if at and any(map(_NUMBER.fullmatch, names.split())):
             continue
         if (own := _alignment(number, _uncommented(names), rows)) and (
-            sure or _is_table(own, rows)
+            sure or names.startswith('"') or _is_table(own, rows)
         ):
             found.append(own)
     return max(found, key=lambda own: own.fields, default=None)
@@ -75,6 +75,8 @@ def _is_table(alignment: Alignment, rows: list[str]) -> bool:
 def _alignment(line: int, names: str, rows: list[str]) -> Alignment | None:
     lengths = [len(_WORD.findall(row)) for row in rows]
     named, longest = len(_WORD.findall(names)), max(lengths)
+    if named > 1 and all(len(_CELL.findall(row)) == named for row in (names, *rows)):
+        return Alignment(line, named)
     spans = _spans(names, rows) if any(re.search(r"\s\s", row) for row in (names, *rows)) else []
     # R and pandas put no name above the rows' labels.
     labelled = longest == named + 1 and (named > 1 or names.startswith(('"', " ")))

@@ -122,9 +122,10 @@ def _usual_length(records: list[Record]) -> int:
 def _regularity(records: list[Record]) -> int:
     """How many records have the usual length, if the delimiter splits them at all."""
     length = _usual_length(records[len(records) // 2 :]) if records else 1
-    if length == 1 and records and (named := records[0].width) > 1:  # Most rows may be short.
-        full = sum(len(record.cells) == named for record in records)
-        return full if full > 2 and all(len(r.cells) <= named for r in records) else 0
+    named = records[0].width if records else 1
+    split = sum(record.width > 1 for record in records)
+    if length < named and split > 2 and all(record.width <= named for record in records):
+        return split  # Rows that leave off their last cells.
     if length == 1:
         return 0
     alike = [

@@ -68,8 +68,10 @@ def _rows_in(document: dict[str, Any], key: str | None) -> Any:
             raise ValueError(f"there is no list of records {key!r}, only {listed(lists) or 'none'}")
         return lists[key]
     parts = list(document.values())
-    if _all(dict, parts) and len(parts) > 1 and set.intersection(*map(set, parts)):
-        return _along_rows(document)
+    if _all(dict, parts) and len(parts) > 1:
+        shared = set.intersection(*map(set, parts))
+        if shared and (not lists or shared == set.union(*map(set, parts))):
+            return _along_rows(document)
     if len(lists) > 1:
         raise ValueError(f"it holds several tables; --sheet chooses from {listed(lists)}")
     return next(iter(lists.values()), document)

@@ -1,6 +1,7 @@
 """Which of a text file's first records holds the column names."""
 
 import re
+from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from mvad_jax.data.files.options import FileOptions
 
 NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*(?:[eE][-+]?\d+)?")
 _VALUE = re.compile(r"\W*\d")
+_LAST_ROWS = 25
 _WORDED = re.compile(r"^\W*(?:[^\W\d]|$)|[^\W\d]{2}")
 
 
@@ -32,10 +34,9 @@ def header_position(records: list[Record], options: FileOptions) -> int:
     """Pass over a title or a logger's preamble. Where two lines could be the names, ask."""
     at = _past_title(records)
     if at and has_row_names(records[at - 1], records[at:]):
-        counted = records[at].cells[0] == "1"
-        if counted or (
-            records[at - 1].width > 1 and _looks_like_data(records[at], records[at + 1 :])
-        ):
+        label, *cells = records[at].cells
+        values = any(map(NUMBER.fullmatch, cells)) and not _are_years(cells)
+        if label == "1" or (records[at - 1].width > 1 and values):
             return at - 1
     at = _past_preamble(records, at, options)
     if _looks_like_data(records[at], records[at + 1 :]):
@@ -73,37 +74,43 @@ def _past_title(records: list[Record]) -> int:
 
 def _past_preamble(records: list[Record], first: int, options: FileOptions) -> int:
     """Names are words, above the first row of values, in the columns that hold values."""
-    rows = records[max(len(records) // 2, first + 1) :]
+    rows = records[max(len(records) // 2, len(records) - _LAST_ROWS, first + 1) :]
     width = int(np.median([row.width for row in rows])) if rows else 0
-    filled = ([c for row in rows for c in _filled(row, [at])] for at in range(min(width, 50)))
-    columns = [at for at, cells in enumerate(filled) if cells and all(map(_VALUE.match, cells))]
+    last = [[cell for row in rows for cell in _filled(row, [at])] for at in range(min(width, 50))]
+    columns = [at for at, cells in enumerate(last) if cells and all(map(_VALUE.match, cells))]
+    labels = [at for at, c in enumerate(last) if at not in columns and 2 * len(set(c)) < len(c)]
+    seen = Counter(c for record in records[first + 1 :] for c in set(record.cells[:50]))
 
     def like_a_row(record: Record) -> bool:
         values = [bool(_VALUE.match(cell)) for cell in _filled(record, columns)]
-        return record.width > width / 2 and sum(values) > len(values) / 2
+        known = not labels or any(seen[cell] > 1 for cell in _filled(record, labels))
+        return record.width > width / 2 and sum(values) > len(values) / 2 and known
 
     def like_names(at: int) -> bool:
         record, cells = records[at], _filled(records[at], columns)
         if at == first:
-            return all(map(_WORDED.search, cells)) or _counts_up(cells)
+            return all(map(_WORDED.search, cells)) or _are_years(cells)
         # A word that stands in several rows, such as "pending", is no name.
-        others = {cell for row in records[at + 1 :] + records[first + 1 : at] for cell in row.cells}
-        own = len(set(cells) - others) == len(columns) and not any(map(_VALUE.match, cells))
-        return own and record.width >= width and record.line not in options.keep_lines
+        words = {cell for cell in cells if seen[cell] == 1 and not _VALUE.match(cell)}
+        new = not labels or any(seen[cell] == 1 for cell in _filled(record, labels))
+        full = record.width >= width and len(words) == len(columns) > 0
+        return full and new and record.line not in options.keep_lines
 
-    end = next((at for at in range(first + 1, len(records)) if like_a_row(records[at])), first + 1)
-    named = list(filter(like_names, range(first, end)))
+    # The only blank line, if words follow it, ends a preamble.
+    gaps = [at for at in range(first + 2, len(records)) if _follows_a_blank(records, at, options)]
+    start = gaps[0] if len(gaps) == 1 and like_names(gaps[0]) and columns[1:] + labels else first
+    below = range(start + 1, len(records))
+    end = next((at for at in below if like_a_row(records[at])), start + 1)
+    named = list(filter(like_names, range(start, end)))
     longest = max((len(row.cells) for row in records[end:]), default=0)
     named = [at for at in named if records[at].width <= longest] or named
     named = [at for at in named if not records[at].cells[0].startswith("#")] or named[-1:]
-    apart = [at for at in named if at > first + 1 and _follows_a_blank(records, at, options)]
-    named = [at for at in named if at >= max(apart, default=0)]
     # One word above a table's only numbers is more likely to be a cell or a unit.
-    if not named or (len(columns) == 1 and named == [first, first + 1]):
+    if not named or (len(columns) == 1 and not labels and named == [first, first + 1]):
         return first
     if len(named) == 1:
         return named[0]
-    lines = [records[at].line for at in named]
+    lines = [records[at].line for at in (named[0], *named[1:][-2:])]
     raise ValueError(
         f"the column names may be on line {' or '.join(map(str, lines))}. Pass --header-line N for "
         f"the one that has them. If line {lines[-1]} holds units, pass --skip-line {lines[-1]}"
@@ -119,8 +126,10 @@ def _follows_a_blank(records: list[Record], at: int, options: FileOptions) -> bo
     return bool(set(range(records[at - 1].next_line, records[at].line)) - set(options.skip_lines))
 
 
-def _counts_up(cells: list[str]) -> bool:
-    return len(cells) > 1 and all(map(_VALUE.match, cells)) and cells == sorted(set(cells))
+def _are_years(cells: list[str]) -> bool:
+    """Or other names that are rising whole numbers or dates."""
+    whole = all(_VALUE.match(cell) and "." not in cell for cell in cells)
+    return len(cells) > 1 and whole and cells == sorted(set(cells))
 
 
 def _looks_like_data(header: Record, rows: list[Record]) -> bool:

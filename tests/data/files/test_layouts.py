@@ -111,6 +111,27 @@ def test_a_preamble_that_could_be_the_names_needs_the_users_word(read, preamble)
     assert_clean(read(preamble + CLEAN, header_line=line))
 
 
+def test_a_preamble_of_pairs_above_two_columns(read):
+    table = "sensor,heat\n" + "A,2.5\nB,3.5\n" * 4
+    assert read("Serial,12345\nInterval,10\n" + table).names == ["sensor", "heat"]
+    with pytest.raises(ValueError, match="names may be on line 1 or 3"):
+        read("Device,TL-200\nSerial,12345\n" + table)
+    assert len(read(table.replace("2.5", "ERROR", 1))) == 8
+
+
+@pytest.mark.parametrize(
+    ("contents", "expected"),
+    [
+        ('"a" "b"\n"7" 1.5 2\n', [["7", "1.5", "2"]]),
+        ('"a" "b"\n"1" "x y" "\\"p"\n"2" "z" NA\n', [["1", "x y", '"p'], ["2", "z", "NA"]]),
+        ("a b c\n1  3\n4 5 6\n7  9\n", [["1", "", "3"], ["4", "5", "6"], ["7", "", "9"]]),
+        ("a;b;c\n1,5;2,5\n3,5;4\n", [["1,5", "2,5", ""], ["3,5", "4", ""]]),
+    ],
+)
+def test_short_files(read, contents, expected):
+    assert cells(read(contents)) == expected
+
+
 def test_repeated_names_are_numbered_everywhere(read, tmp_path):
     frame = pd.DataFrame(VALUES, columns=["a", "b", "a"])
     pyarrow.parquet.write_table(pa.table([*VALUES.T], list(frame)), tmp_path / "a.parquet")
@@ -176,6 +197,6 @@ def test_rows_may_leave_off_their_last_cells(read, rows):
 )
 def test_words_below_the_names_do_not_take_their_place(read, top):
     contents = top + "Oslo,1.5,2.5\n" * 9
-    with pytest.raises(ValueError, match="names may be on line 1 or 2"):
+    with pytest.raises(ValueError, match="line 2 looks like a row of units"):
         read(contents)
     assert read(contents, keep_lines=[2]).names[0] == "site"
