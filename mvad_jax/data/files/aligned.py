@@ -9,6 +9,7 @@ import numpy as np
 
 _WORD = re.compile(r'"(?:[^"\\]|\\.|"")*"(?!\S)|\S+')
 _CELL = re.compile(rf"(?:^| )({_WORD.pattern}|)")
+_QUOTED = re.compile(r'"[^"]*"(?: "[^"]*")+')
 _RULE = re.compile(r"[-=+\s]*(?:---|===)[-=+\s]*")
 _NUMBER = re.compile(r"\W{0,2}\d[\d.,]*(?:[eE][-+]?\d+)?%?")
 _MOST_TITLE_LINES = 10
@@ -56,7 +57,7 @@ def find_alignment(lines: Sequence[str], header_line: int | None, sure: bool) ->
         if at and any(map(_NUMBER.fullmatch, names.split())):
             continue
         if (own := _alignment(number, _uncommented(names), rows)) and (
-            sure or names.startswith('"') or _is_table(own, rows)
+            sure or _QUOTED.fullmatch(names) or _is_table(own, rows)
         ):
             found.append(own)
     return max(found, key=lambda own: own.fields, default=None)

@@ -94,7 +94,8 @@ def _past_preamble(records: list[Record], first: int, options: FileOptions) -> i
         words = {cell for cell in cells if seen[cell] == 1 and not _VALUE.match(cell)}
         new = not labels or any(seen[cell] == 1 for cell in _filled(record, labels))
         full = record.width >= width and len(words) == len(columns) > 0
-        return full and new and record.line not in options.keep_lines
+        data = record.line in options.keep_lines or any(map(NUMBER.fullmatch, record.cells[:2]))
+        return full and new and not data
 
     # The only blank line, if words follow it, ends a preamble.
     gaps = [at for at in range(first + 2, len(records)) if _follows_a_blank(records, at, options)]

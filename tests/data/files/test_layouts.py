@@ -162,6 +162,7 @@ def test_aligned_cells_may_be_empty_or_hold_spaces(read):
     "lines",
     [
         ["full name", "Ada King", "Al Roy"],
+        ["city", "New York", "Los Angeles"],
         ["weight", "70 kg", "68 kg"],
         ["net weight", "70 kg", "68 kg"],
         ["unit price", "1 200", "950", "875"],
