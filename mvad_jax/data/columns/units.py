@@ -141,4 +141,6 @@ def _measure(word: str, whole: bool, spaced: bool) -> tuple[str, int]:
     like_a_code = whole and len(word) == 1 and word not in "gmshl%‰"
     if known and not like_a_code:
         return known, 2
+    if "/" in word and spaced:
+        return word.lower(), 2
     return known or word.lower().removesuffix("s"), int(spaced or not whole or word == "°")

@@ -85,28 +85,15 @@ def _parse(
     if quoted and any(f'{before} "' in body for before in (header.delimiter, "\n", " ")):
         body = _without_spaces_before_quotes(body, header.delimiter)
     table, misfits = _fitting_rows(body, header, quoted)
-    unclosed: list[pyarrow.csv.InvalidRow] = []
-    if misfits:  # Each takes its place with the right number of cells, and is judged below.
-        missing = [row.expected_columns - row.actual_columns for row in misfits]
-        mended = [
-            row.text + header.delimiter * count
-            if count > 0
-            else header.delimiter * (header.fields - 1)
-            for row, count in zip(misfits, missing, strict=True)
-        ]
-        others, unclosed = _fitting_rows("\n".join([*mended, ""]), header, quoted)
-        if unclosed:
-            others = pa.concat_tables([others, others.take(pa.nulls(1, pa.int8()))])
-        places = [row.number - 1 for row in misfits]
-        order = np.r_[np.delete(np.arange(len(table) + len(misfits)), places), places].argsort()
-        table = pa.concat_tables([table, others]).take(order)
+    if misfits:
+        table = _with_misfits(table, misfits, header, quoted)
     columns = [column.combine_chunks() for column in table.columns]
 
     heights = np.ones(len(table), int)
     if quoted:
         heights += sum(pc.count_substring(c, "\n").fill_null(0).to_numpy() for c in columns)
     starts = header.line + np.cumsum(heights) - heights
-    if unclosed or (
+    if columns[-1].null_count or (
         heights.max(initial=1) > 1 and body.count('"') % 2 and columns[-1][-1].as_py().count("\n")
     ):
         raise ValueError(f"a quote on line {starts[-1]} is never closed")
@@ -115,13 +102,29 @@ def _parse(
         line, unended = starts[row.number - 1], row.number == len(table) and body[-1] not in "\r\n"
         short = row.actual_columns < row.expected_columns
         if not short or (line not in keep_lines and _is_doubtful(row, header.ragged, unended)):
+            keep = f", or --keep-line {line} if its last cells are empty" if short else ""
             raise ValueError(
                 f"line {line} has {row.actual_columns} cells where the others have "
-                f"{row.expected_columns}. Mend it, or pass --skip-line {line}"
-                + f", or --keep-line {line} if its last cells are empty"
-                * short
+                f"{row.expected_columns}. Mend it, or pass --skip-line {line}{keep}"
             )
     return columns, starts, starts[filled[0].number - 1] if filled else None
+
+
+def _with_misfits(
+    table: pa.Table, misfits: list[pyarrow.csv.InvalidRow], header: Header, quoted: bool
+) -> pa.Table:
+    """Short rows are filled up and long ones blank. A last row whose quote stays open is null."""
+    mended = [
+        row.text + header.delimiter * (header.fields - row.actual_columns)
+        if row.actual_columns < header.fields
+        else ""
+        for row in misfits
+    ]
+    others, unclosed = _fitting_rows("\n".join([*mended, ""]), header, quoted)
+    places = [row.number - 1 for row in misfits]
+    order = np.r_[np.delete(np.arange(len(table) + len(misfits)), places), places].argsort()
+    both = pa.concat_tables([table, others])
+    return both.take(pa.array(order, mask=order >= len(order) - len(unclosed)))
 
 
 def _is_doubtful(row: pyarrow.csv.InvalidRow, ragged: bool, unended: bool) -> bool:

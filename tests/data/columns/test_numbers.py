@@ -95,6 +95,11 @@ def test_currencies_each_get_a_column():
     assert_array_equal(typed.layout.read({"x": "¥5"}).numbers, [[np.nan, 5]])
 
 
+def test_so_do_units_that_do_not_convert():
+    typed = read_training_table({"x": ["5.2 mmol/L", "4.9 mmol/L", "95 mg/dL"] * 2})
+    assert typed.layout.numbers == ["x (mmol/l)", "x (mg/dl)"]
+
+
 def test_a_layout_of_format_1_reads_cells_as_it_did():
     layout = dataclasses.replace(read_training_table({"x": [1.5, 2]}).layout, denominations=None)
     with pytest.warns(mv.DataWarning, match="2 cells are not a number"):

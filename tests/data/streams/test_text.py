@@ -4,6 +4,7 @@ import json
 import pytest
 
 import mvad_jax as mv
+from mvad_jax.cli import main
 from mvad_jax.data.streams.blocks import joined
 
 ROWS = "".join(f'{n};{n * n % 7},5;"say ""{n}"";\n\n on";\n' for n in range(40))
@@ -73,7 +74,7 @@ def test_json_lines_whose_keys_and_types_change_late(tmp_path, name):
     assert whole.columns[1][3].as_py() == {"cpu": "3", "disk": None}
 
 
-def test_a_folder_of_csv_files(tmp_path):
+def test_a_folder_of_csv_files(tmp_path, capsys):
     (tmp_path / "site=7").mkdir()
     (tmp_path / "part-2.csv").write_text("a,b\n" + "1,x\n" * 50)
     (tmp_path / "part-3.csv").write_text("a,b\n")
@@ -88,6 +89,8 @@ def test_a_folder_of_csv_files(tmp_path):
         [None] * 100 + [7],
     ]
     assert whole.place(51) == "line 3 of part-10.csv.gz"
+    assert main(["detect", str(tmp_path), "-o", str(tmp_path / "scores.csv")]) == 1
+    assert "would be read as a part" in capsys.readouterr().err
 
     (tmp_path / "rates.csv").write_text("a,rate\n1,2\n")
     with pytest.raises(ValueError, match=r"one of part-2\.csv and rates\.csv has 'b', 'rate'"):
