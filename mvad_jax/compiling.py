@@ -26,29 +26,41 @@ def bounded_jit(
     function: Callable[..., Any],
     static_argnums: int | Sequence[int] = (),
     static_argnames: str | Sequence[str] = (),
-    **options: Any,
+    donate_argnums: int | None = None,
 ) -> Callable[..., Any]:
     """`jax.jit(function, ...)`, of whose programs only those in recent use are kept."""
     names = list(inspect.signature(function).parameters)
     static = {static_argnames} if isinstance(static_argnames, str) else {*static_argnames}
-    places = [static_argnums] if isinstance(static_argnums, int) else static_argnums
-    static.update(names[place] for place in places)
+    numbers = [static_argnums] if isinstance(static_argnums, int) else static_argnums
+    static.update(names[at] for at in numbers)
+    places = [at for at, name in enumerate(names) if name in static]
 
-    def new_program() -> Any:
-        @functools.wraps(function)
-        def own(*args: Any, **kwargs: Any) -> Any:
+    def new_program(key: Any) -> Any:
+        # It takes leaves alone, so that JAX does not hash and flatten the arguments a second time.
+        _, fixed, structure, _ = key
+
+        def program(*leaves: Any) -> Any:
+            args, kwargs = structure.unflatten(leaves)
+            for place, value in fixed:
+                (kwargs if isinstance(place, str) else args)[place] = value
             return function(*args, **kwargs)
 
-        return jax.jit(own, static_argnames=sorted(static), **options)  # noqa: TID251
+        program.__name__ = getattr(function, "__name__", "program")
+        numbered = structure.unflatten(range(structure.num_leaves))[0]
+        donated = [] if donate_argnums is None else jax.tree.leaves(numbered[donate_argnums])
+        return jax.jit(program, donate_argnums=donated)  # noqa: TID251
 
     @functools.wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
-        fixed: list[Any] = []
-        traced = list(args[len(names) :])
-        for name, value in (*zip(names, args, strict=False), *kwargs.items()):
-            (fixed if name in static else traced).append(value)
-        shapes = [getattr(leaf, "shape", None) for leaf in jax.tree_util.tree_leaves(traced)]
-        return _PROGRAMS.get((new_program, *fixed, *shapes), new_program)(*args, **kwargs)
+        traced = list(args)
+        fixed: list[Any] = [(name, kwargs.pop(name)) for name in list(kwargs) if name in static]
+        for at in places:
+            if at < len(args):
+                fixed.append((at, args[at]))
+                traced[at] = None
+        leaves, structure = jax.tree_util.tree_flatten((traced, kwargs))
+        shapes = tuple([getattr(leaf, "shape", None) for leaf in leaves])
+        return _PROGRAMS.get((new_program, tuple(fixed), structure, shapes), new_program)(*leaves)
 
     return call
 
@@ -69,19 +81,19 @@ class _Programs:
         self._clock = itertools.count()
         self._lock = threading.RLock()
 
-    def get(self, key: Hashable, new_program: Callable[[], Any]) -> Any:
+    def get(self, key: Hashable, new_program: Callable[[Any], Any]) -> Any:
         entry = self._kept.get(key) or self._add(key, new_program)
         entry.last_use = next(self._clock)
         return entry.program
 
-    def _add(self, key: Hashable, new_program: Callable[[], Any]) -> _Entry:
+    def _add(self, key: Hashable, new_program: Callable[[Any], Any]) -> _Entry:
         with self._lock:
             if entry := self._kept.get(key):  # Another thread was first.
                 return entry
             self._room = min(self._room + (hash(key) in self._dropped), _MOST_ROOM)
             if len(self._kept) >= self._room:
                 self._drop(min(self._kept, key=lambda kept: self._kept[kept].last_use))
-            return self._kept.setdefault(key, _Entry(new_program(), next(self._clock)))
+            return self._kept.setdefault(key, _Entry(new_program(key), next(self._clock)))
 
     def _drop(self, key: Hashable) -> None:
         del self._kept[key]
