@@ -21,6 +21,7 @@ from mvad_jax.fitting.streaming import StreamedEpochs
 from mvad_jax.fitting.training_set import TrainingSet
 from mvad_jax.methods.template import Cells, Method, TrainingData
 from mvad_jax.numerics.blocks import take_rows
+from mvad_jax.numerics.sampling import fixed_sample, some_of
 from mvad_jax.training import DivergenceError, Training
 
 THRESHOLD_ROWS = 250_000
@@ -48,7 +49,7 @@ def fit(job: Job, given: TrainingSet, devices: Sequence[Any]) -> Training[Fitted
         trained_on, held_out = hold_out(rng, given.uniform, known, rule.false_alarm_rate)
     seen, pool = trained_on, np.arange(len(given.held)) if trained_on is None else trained_on
     if len(pool) > plan.most_rows:
-        seen = rng.choice(pool, int(plan.most_rows), replace=False)
+        seen = some_of(rng, pool, plan.most_rows)
 
     encoded = given.encoded(plan.encoder, trained_on)
     all_rows = None
@@ -130,8 +131,7 @@ def _with_all_scored(
     fitted: Fitted, stream: Stream, sampled: np.ndarray, condition: Any, devices: Sequence[Any]
 ) -> Fitted:
     """A fit on a sample, with the scores that set its threshold and, unless unwanted, all."""
-    size = min(max(THRESHOLD_ROWS, stream.sample_rows), len(stream))
-    typical = np.sort(np.random.default_rng(1).choice(len(stream), size, replace=False))
+    typical = fixed_sample(len(stream), max(THRESHOLD_ROWS, stream.sample_rows), seed=1)
     rows = StreamedRows(stream if stream.scored else stream.only(typical), fitted.encoder.read)
     condition = take_rows(condition, None if stream.scored else typical)
     scores = _finite(score_rows(fitted, rows, condition, devices))

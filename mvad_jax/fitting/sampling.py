@@ -6,6 +6,7 @@ import numpy as np
 
 from mvad_jax.data.notices import tell
 from mvad_jax.fitting import thresholds
+from mvad_jax.numerics.sampling import some_of
 
 _ROWS_OF_EACH_CONDITION = 128
 
@@ -23,7 +24,7 @@ def sample_rows(rows: int, size: int, known: Annotations) -> tuple[np.ndarray, n
     It has a seed of its own, so that the members of a sweep share it.
     """
     rng = np.random.default_rng(0)
-    chosen = uniform = np.sort(rng.choice(rows, size, replace=False))
+    chosen = uniform = np.sort(some_of(rng, rows, size))
     if known.condition is not None:
         each = np.clip(size // (known.condition.max() + 1), 2, _ROWS_OF_EACH_CONDITION)
         chosen = _with_enough_of_each(rng, chosen, known.condition, each)
@@ -59,6 +60,5 @@ def _with_enough_of_each(
     spare = np.flatnonzero(wanted)
     more = [rows]
     for code in np.flatnonzero(lacking > 0):
-        own = spare[codes[spare] == code]
-        more.append(rng.choice(own, min(len(own), lacking[code]), replace=False))
+        more.append(some_of(rng, spare[codes[spare] == code], lacking[code]))
     return np.sort(np.concatenate(more))

@@ -8,8 +8,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from mvad_jax.methods.template import Cells
-
-_SAMPLE_ROWS = 2000
+from mvad_jax.numerics.sampling import evenly_spaced
 
 
 def flattened(examples: Any) -> Any:
@@ -36,7 +35,7 @@ def cross_entropy(logits: Float[Array, "n ..."], cells: Cells) -> Float[Array, "
 
 def average_output(values: np.ndarray, logits: bool) -> np.ndarray:
     """The output that restores the average row. A decoder that starts there saves many steps."""
-    mean = sample(values).mean(0, keepdims=True)
+    mean = evenly_spaced(values).mean(0, keepdims=True)
     if not logits:
         return mean
     # A saturated sigmoid would learn nothing from the few images that light a dark pixel.
@@ -46,12 +45,7 @@ def average_output(values: np.ndarray, logits: bool) -> np.ndarray:
 
 def total_variance(values: np.ndarray) -> float:
     """The squared error of restoring every row as the average one."""
-    return float(sample(values).var(0).sum())
-
-
-def sample(values: np.ndarray) -> np.ndarray:
-    """Enough evenly spaced rows for a rough statistic."""
-    return values[:: len(values) // _SAMPLE_ROWS + 1]
+    return float(evenly_spaced(values).var(0).sum())
 
 
 @jax.custom_jvp

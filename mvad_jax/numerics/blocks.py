@@ -1,4 +1,4 @@
-"""Row-wise compiled code on any number of rows, in blocks of a few fixed sizes."""
+"""Row-wise code on any number of rows, a block at a time."""
 
 import functools
 import math
@@ -7,8 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
-from jaxtyping import PyTree
+from jaxtyping import Array, PyTree
 
 from mvad_jax.compiling import bounded_jit
 from mvad_jax.training.devices import usable_cores
@@ -33,20 +34,11 @@ def map_blocks(
     *rows: PyTree,
     devices: Sequence[Any] = (),
 ) -> PyTree:
-    """A row-wise `function(method, params, *rows)`, compiled at full precision, in NumPy."""
-    return in_blocks(
-        functools.partial(compiled, _exactly, (function, method), params), rows, devices
-    )
+    """A row-wise `function(method, params, *rows)` at full precision, on any number of rows.
 
-
-def _exactly(call: tuple[Callable[..., PyTree], Any], params: PyTree, rows: PyTree) -> PyTree:
-    function, method = call
-    with jax.default_matmul_precision("highest"):
-        return function(method, params, *rows)
-
-
-def in_blocks(job: Callable[[PyTree], PyTree], rows: PyTree, devices: Sequence[Any] = ()) -> PyTree:
-    """Map a jitted, row-wise `job` over a tree of arrays. Any `devices` take blocks in turn."""
+    It compiles for a few sizes of block, and gives NumPy. Any `devices` take blocks in turn.
+    """
+    job = functools.partial(compiled, _exactly, (function, method), params)
     leaves, structure = jax.tree_util.tree_flatten(rows)
     count = len(leaves[0])
     if count == 1 and not devices:  # Serving one row has a program of its own, and no padding.
@@ -72,6 +64,31 @@ def in_blocks(job: Callable[[PyTree], PyTree], rows: PyTree, devices: Sequence[A
     return jax.tree.map(lambda *parts: np.concatenate(parts)[:count], *blocks)
 
 
+def map_traced_blocks(function: Callable[[PyTree], Array], rows: PyTree, block: int) -> Array:
+    """Within traced code, a row-wise `function` in bounded memory.
+
+    The last block overlaps the one before it, so that only one shape is compiled.
+    """
+    count = jax.tree.leaves(rows)[0].shape[0]
+    mapped = jax.jit(function)  # noqa: TID251  Traced once.
+    if jax.export.is_symbolic_dim(count) or count <= block:
+        return mapped(rows)
+
+    def fill(index: Array, results: Array) -> Array:
+        start = jnp.minimum(index * block, count - block)
+        some = jax.tree.map(lambda leaf: jax.lax.dynamic_slice_in_dim(leaf, start, block), rows)
+        return jax.lax.dynamic_update_slice_in_dim(results, mapped(some), start, 0)
+
+    spec = mapped.eval_shape(take_rows(rows, slice(block)))
+    results = jnp.zeros((count, *spec.shape[1:]), spec.dtype)
+    return jax.lax.fori_loop(0, -(-count // block), fill, results)
+
+
+def map_rows(function: Callable[[Array], Array], rows: Array, block: int = _CPU_ROWS) -> Array:
+    """The same for a function of one row."""
+    return map_traced_blocks(jax.vmap(function), rows, block)
+
+
 def take_rows(tree: PyTree, rows: np.ndarray | slice | None) -> PyTree:
     """Some rows of every leaf, or all."""
     return tree if rows is None else jax.tree.map(lambda leaf: leaf[rows], tree)
@@ -80,6 +97,12 @@ def take_rows(tree: PyTree, rows: np.ndarray | slice | None) -> PyTree:
 def join_rows(trees: Sequence[PyTree]) -> PyTree:
     """The rows of equally shaped trees, in turn."""
     return trees[0] if len(trees) == 1 else jax.tree.map(lambda *x: np.concatenate(x), *trees)
+
+
+def _exactly(call: tuple[Callable[..., PyTree], Any], params: PyTree, rows: PyTree) -> PyTree:
+    function, method = call
+    with jax.default_matmul_precision("highest"):
+        return function(method, params, *rows)
 
 
 def _block_rows(count: int, width: int, on_cpu: bool) -> int:

@@ -1,4 +1,5 @@
 import dataclasses
+import functools
 
 import jax
 import numpy as np
@@ -20,13 +21,12 @@ from mvad_jax.methods.one_class import (
     NeighborDistance,
     ProjectionTask,
     fit_classifier,
-    map_rows,
-    score_rows,
 )
 from mvad_jax.methods.one_class.gaussian import GaussianFit
 from mvad_jax.methods.one_class.goad import centre_triplet
-from mvad_jax.methods.one_class.sampling import draw, stratified
 from mvad_jax.methods.refinement.ensemble import fit_members, score_members
+from mvad_jax.numerics.blocks import map_rows
+from mvad_jax.numerics.sampling import draw, stratified
 from tests import samples
 
 KEY = jax.random.key(0)
@@ -34,6 +34,11 @@ TRAIN = scale(samples.plane(400)[0]).astype(np.float32)
 NEW = np.random.default_rng(1).normal(size=TRAIN.shape).astype(np.float32)
 WIDE = scale(np.random.default_rng(2).normal(size=(20, 60))).astype(np.float32)
 SMALL_GOAD = ProjectionTask(projections=8, projection_size=8, hidden=(16, 8), steps=200)
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def score_rows(classifier, params, rows):
+    return map_rows(functools.partial(classifier.score, params), rows)
 
 
 def fitted(classifier, rows, weights=None):

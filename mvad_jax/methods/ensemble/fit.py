@@ -13,9 +13,9 @@ from mvad_jax.methods.ensemble.landmarks import Landmarks
 from mvad_jax.methods.ensemble.marginals import Marginals
 from mvad_jax.methods.ensemble.model import EnsembleParams, Scale, Space, TableEnsemble
 from mvad_jax.methods.one_class import NeighborDistance, fit_classifier
-from mvad_jax.methods.one_class.preparation import new_key
 from mvad_jax.methods.template import Cells, Trained, TrainingData
 from mvad_jax.numerics.blocks import map_blocks
+from mvad_jax.numerics.sampling import new_key
 from mvad_jax.storable import storable
 from mvad_jax.training import Training
 

@@ -12,8 +12,9 @@ from mvad_jax.methods.attribution import attribute_by_repair
 from mvad_jax.methods.derm.model import CollaborativeAutoencoders
 from mvad_jax.methods.ensemble.landmarks import Landmarks
 from mvad_jax.methods.ensemble.marginals import CellMeasures, Marginals
-from mvad_jax.methods.one_class import NeighborDistance, map_rows
+from mvad_jax.methods.one_class import NeighborDistance
 from mvad_jax.methods.template import Attribution, Cells
+from mvad_jax.numerics.blocks import map_rows
 from mvad_jax.storable import storable
 
 

@@ -1,17 +1,16 @@
 """Measurements of different views on one scale, whichever of them a row has."""
 
-from statistics import NormalDist
 from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Float
 
+from mvad_jax.numerics.spreads import median_and_spread
 from mvad_jax.storable import storable
 
 TYPICAL_LIMIT = 2.5
 _FEWEST_ROWS = 5
 _SMALLEST_SPREAD = 1e-3
-_QUARTILE = NormalDist().inv_cdf(0.75)
 
 Entries = Float[Any, "..."]
 Known = Bool[Any, "..."]
@@ -64,7 +63,6 @@ def pooled(calibration: ViewCalibration, values: Entries, known: Known) -> Entri
 
 
 def _location_and_spread(values: Float[np.ndarray, " n"]) -> tuple[float, float]:
-    median = np.median(values)
-    half, most = np.quantile(np.abs(values - median), [0.5, 0.75])
+    median, spread = median_and_spread(values)
     # Where many rows tie, the median deviation is zero and a wider quantile stands in.
-    return median, max(half / _QUARTILE, most / 2, _SMALLEST_SPREAD)
+    return median, max(spread, np.quantile(np.abs(values - median), 0.75) / 2, _SMALLEST_SPREAD)

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, PyTree, Scalar
@@ -12,6 +11,7 @@ from mvad_jax.losses.multiview import code_distances
 from mvad_jax.methods.multiview.stacked import Row, ViewModel, stack_views
 from mvad_jax.methods.multiview.summary import Columns, ViewSummary, restore
 from mvad_jax.methods.template import Cells
+from mvad_jax.numerics.nearest import smallest
 from mvad_jax.storable import storable
 from mvad_jax.training import Hyper
 
@@ -105,5 +105,5 @@ def _isolation(trained: TrainedViews, features: Row) -> Scalar:
             distances += jnp.sum(jnp.abs(gaps), axis=0)
         else:  # Noise piles up along one component, which a sum of absolute gaps would dilute.
             distances += jnp.sqrt(summary.width * jnp.sum(jnp.square(gaps), axis=0) + 1e-12)
-    nearest = -jax.lax.top_k(-distances, NEIGHBORS + 1)[0]
+    nearest = smallest(distances, NEIGHBORS + 1)[0]
     return jnp.where(nearest[0] < _SAME_ROW, nearest[1:], nearest[:-1]).mean()

@@ -33,6 +33,7 @@ from mvad_jax.methods.multiview.stacked import (
 from mvad_jax.methods.multiview.summary import ViewSummary, fit_summary
 from mvad_jax.methods.template import Cells, Trained, TrainingData
 from mvad_jax.numerics.blocks import map_blocks
+from mvad_jax.numerics.linear import ridge_regression
 from mvad_jax.training import (
     Run,
     Training,
@@ -189,11 +190,10 @@ def _gap_shifts(
         levels = pooled(calibration, values, known[name])
         fullest = _without_tails(levels[counts == counts.max()]).mean()
         for count in np.unique(counts):
-            # A ridge regression of the level on which views are there.
+            # The level, by which views are there.
             x = present[counts == count].astype(float)
             y = _without_tails(levels[counts == count]) - fullest
-            effects = np.linalg.solve(x.T @ x + np.eye(views), x.T @ (y - y.mean()))
-            shifts[name][count] = y.mean() / count + effects
+            shifts[name][count] = y.mean() / count + ridge_regression(x, y - y.mean(), 1)
     return shifts
 
 

@@ -17,6 +17,7 @@ from jaxtyping import Array, Bool, Float, Key, PyTree, Scalar
 from mvad_jax.methods.multiview.summary import Columns, ViewSummary, summarize
 from mvad_jax.methods.template import memoized
 from mvad_jax.networks import MLP, initialize, noise
+from mvad_jax.numerics.sampling import some_of
 from mvad_jax.training import Diagnostics, Hyper, TrainStep, make_train_step, tilted
 
 Stack = Float[Array, "views rows width"]
@@ -98,8 +99,7 @@ class ViewNetworks:
 
 def sample_rows(rng: np.random.Generator, usable: np.ndarray) -> np.ndarray:
     """Enough of the usable rows to measure quantiles on, in random order."""
-    rows = np.flatnonzero(usable)
-    return rng.choice(rows, min(len(rows), _SAMPLE_ROWS), replace=False)
+    return some_of(rng, np.flatnonzero(usable), _SAMPLE_ROWS)
 
 
 def stack_views(

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Float
 
+from mvad_jax.numerics.linear import ridge_regression
 from mvad_jax.storable import storable
 
 WIDEST_UNREDUCED = 64
@@ -77,9 +78,7 @@ def fit_summary(rng: np.random.Generator, x: np.ndarray, components: int | None)
         )
 
     features = summarize(summary, x)
-    centered = features - features.mean(0)
-    moments = centered.T @ centered / len(x) + _RIDGE * np.eye(centered.shape[1], dtype=np.float32)
-    readout = np.linalg.solve(moments, centered.T @ x / len(x))
+    readout = ridge_regression(features - features.mean(0), x, _RIDGE * len(x))
     return summary._replace(readout=readout, offset=x.mean(0) - features.mean(0) @ readout)
 
 

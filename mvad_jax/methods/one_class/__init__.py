@@ -2,7 +2,7 @@
 
 from mvad_jax.methods.one_class.gaussian import GaussianDensity
 from mvad_jax.methods.one_class.goad import ProjectionTask
-from mvad_jax.methods.one_class.interface import OneClass, fit_classifier, map_rows, score_rows
+from mvad_jax.methods.one_class.interface import OneClass, fit_classifier
 from mvad_jax.methods.one_class.mixture import MixtureDensity
 from mvad_jax.methods.one_class.neighbors import NeighborDistance
 from mvad_jax.methods.one_class.svm import KernelBoundary
@@ -15,6 +15,4 @@ __all__ = [
     "OneClass",
     "ProjectionTask",
     "fit_classifier",
-    "map_rows",
-    "score_rows",
 ]

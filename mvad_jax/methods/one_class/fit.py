@@ -4,16 +4,16 @@ import dataclasses
 from collections.abc import Callable
 
 import numpy as np
-from jaxtyping import Array, PyTree
 
 from mvad_jax.methods.one_class.gaussian import GaussianDensity
 from mvad_jax.methods.one_class.goad import ProjectionTask
 from mvad_jax.methods.one_class.interface import OneClass, fit_classifier
 from mvad_jax.methods.one_class.model import OneClassMethod, OneClassParams
-from mvad_jax.methods.one_class.preparation import TablePreparation, new_key, prepare
+from mvad_jax.methods.one_class.preparation import TablePreparation, completed, prepare
 from mvad_jax.methods.one_class.pretext import start_pretext
-from mvad_jax.methods.template import Cells, Trained, TrainingData
-from mvad_jax.numerics.blocks import compiled, map_blocks
+from mvad_jax.methods.template import Trained, TrainingData
+from mvad_jax.numerics.blocks import compiled
+from mvad_jax.numerics.sampling import new_key
 from mvad_jax.training import Run, Training
 
 Classifier = OneClass | Callable[[int], OneClass]
@@ -42,9 +42,8 @@ def fit(rng: np.random.Generator, data: TrainingData, settings: Settings) -> Tra
 
     def prepared(more: TrainingData) -> np.ndarray:
         assert isinstance(preparation, TablePreparation)
-        if more.cells.observed.all():
-            return np.asarray(preparation.tempering.apply(more.cells.values))
-        return map_blocks(_completed, None, preparation, more.cells)
+        tempered = np.asarray(preparation.tempering.apply(more.cells.values))
+        return completed(preparation.relations, tempered, more.cells.observed)
 
     step, state = start_pretext(rng, classifier, rows[0], settings.learning_rate)
     batches, schedule, _ = data.batches(rng, rows, settings, classifier.steps, prepared)
@@ -56,7 +55,3 @@ def fit(rng: np.random.Generator, data: TrainingData, settings: Settings) -> Tra
 def sized(classifier: Classifier, rows: int) -> OneClass:
     """The classifier for about this many rows."""
     return classifier if isinstance(classifier, OneClass) else classifier(rows)
-
-
-def _completed(_: None, preparation: PyTree, cells: Cells) -> Array:
-    return preparation.rows(cells)

@@ -8,8 +8,9 @@ import jax.numpy as jnp
 from jax.scipy.sparse.linalg import cg
 from jaxtyping import Array, Bool, Float, Key, Scalar
 
-from mvad_jax.methods.one_class.interface import Row, Rows, Weights, exact_dot, root
+from mvad_jax.methods.one_class.interface import Row, Rows, Weights
 from mvad_jax.numerics import lapack
+from mvad_jax.numerics.linear import exact_dot, root
 from mvad_jax.storable import storable
 
 # Each column's variance borrows this share from the mean of all, so that none is zero.

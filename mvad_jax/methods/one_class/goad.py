@@ -10,9 +10,10 @@ import jax.numpy as jnp
 import optax
 from jaxtyping import Array, Float, Key, PyTree, Scalar
 
-from mvad_jax.methods.one_class.interface import Row, Rows, Weights, exact_dot
-from mvad_jax.methods.one_class.sampling import at_most, draw
+from mvad_jax.methods.one_class.interface import Row, Rows, Weights
 from mvad_jax.networks import MLP, noise
+from mvad_jax.numerics.linear import exact_dot
+from mvad_jax.numerics.sampling import at_most, draw
 from mvad_jax.storable import storable
 from mvad_jax.training import Diagnostics, Hyper, make_train_step
 

@@ -8,9 +8,10 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Key, Scalar
 
 from mvad_jax.methods.one_class.gaussian import GaussianFit, fit_gaussian
-from mvad_jax.methods.one_class.interface import Row, Rows, Weights, root
-from mvad_jax.methods.one_class.sampling import at_most, draw
+from mvad_jax.methods.one_class.interface import Row, Rows, Weights
 from mvad_jax.networks import noise
+from mvad_jax.numerics.linear import root
+from mvad_jax.numerics.sampling import at_most, draw
 from mvad_jax.storable import storable
 
 # A component with less weight than this would memorise its rows, outliers above all.

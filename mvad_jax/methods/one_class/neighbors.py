@@ -1,7 +1,6 @@
 """Neighbors: the distance to the nearest stored rows."""
 
 import dataclasses
-import functools
 from typing import NamedTuple
 
 import jax
@@ -9,18 +8,18 @@ import jax.numpy as jnp
 from jax.scipy.sparse.linalg import cg
 from jaxtyping import Array, Bool, Float, Key, Scalar
 
-from mvad_jax.methods.one_class.interface import Row, Rows, Weights, exact_dot, root
-from mvad_jax.methods.one_class.sampling import at_most
+from mvad_jax.methods.one_class.interface import Row, Rows, Weights
 from mvad_jax.networks import noise
+from mvad_jax.numerics.linear import exact_dot, root
+from mvad_jax.numerics.nearest import FAR, smallest
+from mvad_jax.numerics.sampling import at_most
 from mvad_jax.storable import storable
 
 METRICS = ("euclidean", "manhattan")
 
 _BLOCK_ROWS = 4096
-_GROUP = 8
 # Two compiled programs may round one row differently, so a match is exact up to this.
 _MATCH_TOLERANCE = 1e-6
-_FAR = 1e30
 _BLEND_RIDGE, _BLEND_STEPS = 0.3, 5
 
 
@@ -78,13 +77,13 @@ class NeighborDistance:
         count, (_, size, width) = self.neighbors + 1, sample.rows.shape
         fixed = jax.lax.stop_gradient(row)
         rough, places = jax.lax.map(
-            lambda block: _smallest(self._rough(block, fixed), count), sample
+            lambda block: smallest(self._rough(block, fixed), count), sample
         )
         places += size * jnp.arange(len(places))[:, None]
-        rough, best = _smallest(rough.ravel(), count)
+        rough, best = smallest(rough.ravel(), count)
         gaps = sample.rows.reshape(-1, width)[places.ravel()[best]] - row[None]
-        found = rough < _FAR
-        lengths = jnp.where(found, self._length(gaps), _FAR)
+        found = rough < FAR
+        lengths = jnp.where(found, self._length(gaps), FAR)
         matched = lengths.min() <= _MATCH_TOLERANCE * self._length(row)
         spare = jnp.where(len(lengths) == count, lengths.argmax(), -1)
         return gaps, found & (jnp.arange(len(gaps)) != jnp.where(matched, lengths.argmin(), spare))
@@ -92,8 +91,8 @@ class NeighborDistance:
     def _rough(self, block: NeighborsFit, row: Row) -> Float[Array, " size"]:
         """Numbers in the order of the distances. A matrix product finds them quickly."""
         if self.metric == "manhattan":
-            return jnp.where(block.filled, self._length(block.rows - row[None]), _FAR)
-        squares = jnp.where(block.filled, jnp.sum(block.rows**2, 1), _FAR)
+            return jnp.where(block.filled, self._length(block.rows - row[None]), FAR)
+        squares = jnp.where(block.filled, jnp.sum(block.rows**2, 1), FAR)
         return squares - 2 * exact_dot(row, block.rows.T)
 
     def _length(self, vectors: Array) -> Array:
@@ -111,17 +110,3 @@ def _distance_to_blend(gaps: Float[Array, "k d"], counted: Bool[Array, " k"]) ->
     # Conjugate gradients, since a batched LAPACK solve neither exports nor suits several threads.
     weights = cg(lambda w: (system * w[None]).sum(1), ones, maxiter=_BLEND_STEPS)[0]
     return root(mean_square / jnp.maximum(weights.sum(), 1e-6))
-
-
-def _smallest(values: Array, count: int) -> tuple[Array, Array]:
-    """The `count` smallest values in rising order, or all if there are fewer, and their places."""
-    if len(values) <= 2 * _GROUP * count:
-        negated, places = jax.lax.top_k(-values, min(count, len(values)))
-        return -negated, places
-    # They lie in the groups with the smallest minima, and a minimum is far cheaper than a sort.
-    groups = -(-len(values) // _GROUP)
-    values = jnp.pad(values, (0, _GROUP * groups - len(values)), constant_values=_FAR)
-    best = _smallest(functools.reduce(jnp.minimum, jnp.split(values, _GROUP)), count)[1]
-    candidates = (best[None] + groups * jnp.arange(_GROUP)[:, None]).ravel()
-    found, places = _smallest(values[candidates], count)
-    return found, candidates[places]

@@ -4,23 +4,23 @@ Scaling turns a flag that is set in one row of a thousand into a huge jump, and 
 put in a gap breaks the relations between columns. Either would be scored as an anomaly.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from mvad_jax.compiling import bounded_jit
 from mvad_jax.methods.attribution import Score, slopes
 from mvad_jax.methods.one_class.gaussian import GaussianDensity, GaussianFit
 from mvad_jax.methods.one_class.interface import fit_classifier
 from mvad_jax.methods.template import Attribution, Cells
+from mvad_jax.numerics.blocks import map_blocks
+from mvad_jax.numerics.sampling import all_or_some, new_key
 from mvad_jax.storable import storable
 
 _SAMPLE_ROWS = 50_000
 _COMPLETION_ROUNDS = 2
-_BLOCK_ROWS = 256
 _NO_KNEE = 1e4
 # Undoing a logarithm can turn a mild extrapolation into an absurd one.
 _FARTHEST = 10.0
@@ -118,8 +118,7 @@ def prepare(
     rng: np.random.Generator, cells: Cells, knee: float | None, flag_step: float | None
 ) -> tuple[Preparation, np.ndarray]:
     """Fit the preparation that suits these training cells, and return their rows with it."""
-    count = len(cells.values)
-    sample = slice(None) if count <= _SAMPLE_ROWS else rng.choice(count, _SAMPLE_ROWS, False)
+    sample = all_or_some(rng, len(cells.values), _SAMPLE_ROWS)
     values, observed = cells.values[sample], cells.observed[sample]
     if values.ndim > 2:
         images = ImagePreparation(values.mean(0), np.maximum(values.std(), np.float32(1e-3)))
@@ -131,18 +130,14 @@ def prepare(
     key, weights = new_key(rng), np.ones(len(values), np.float32)
     for _ in range(_COMPLETION_ROUNDS if gapped.size else 1):
         relations = fit_classifier(GaussianDensity(), key, rows[sample], weights)
-        for start in range(0, len(gapped), _BLOCK_ROWS):
-            block = np.resize(gapped[start : start + _BLOCK_ROWS], _BLOCK_ROWS)
-            rows[block] = _completed(relations, rows[block], cells.observed[block])
+        rows[gapped] = completed(relations, rows[gapped], cells.observed[gapped])
     return TablePreparation(tempering, relations), rows
 
 
-def new_key(rng: np.random.Generator) -> Array:
-    """A JAX key from a NumPy generator, with nothing to compile."""
-    words: Any = rng.integers(2**32, size=2, dtype=np.uint32)
-    return jax.random.wrap_key_data(words, impl="threefry2x32")
+def completed(relations: GaussianFit, rows: np.ndarray, observed: np.ndarray) -> np.ndarray:
+    """Tempered rows with their gaps filled."""
+    return rows if observed.all() else map_blocks(_complete, None, relations, rows, observed)
 
 
-@bounded_jit
-def _completed(relations: GaussianFit, rows: Array, observed: Array) -> Array:
+def _complete(_: None, relations: GaussianFit, rows: Array, observed: Array) -> Array:
     return jax.vmap(relations.complete)(rows, observed)

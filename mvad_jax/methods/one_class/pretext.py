@@ -8,10 +8,9 @@ import optax
 from jaxtyping import Array, Float, Key, PyTree, Scalar
 
 from mvad_jax.compiling import bounded_jit
-from mvad_jax.methods.one_class.interface import map_rows
-from mvad_jax.methods.one_class.preparation import new_key
 from mvad_jax.methods.template import memoized
-from mvad_jax.numerics.blocks import compiled
+from mvad_jax.numerics.blocks import compiled, map_rows
+from mvad_jax.numerics.sampling import new_key
 from mvad_jax.training import Diagnostics, Hyper, TrainState, TrainStep, make_train_step
 
 _BLOCK_ROWS = 128

@@ -7,10 +7,10 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Key, Scalar
 
-from mvad_jax.methods.one_class.interface import Row, Rows, Weights, exact_dot
-from mvad_jax.methods.one_class.sampling import at_most
+from mvad_jax.methods.one_class.interface import Row, Rows, Weights
 from mvad_jax.networks import noise
-from mvad_jax.numerics import lapack
+from mvad_jax.numerics.linear import exact_dot, whitening
+from mvad_jax.numerics.sampling import at_most
 from mvad_jax.storable import storable
 
 _JITTER = 1e-4
@@ -51,8 +51,7 @@ class KernelBoundary:
         gamma = jnp.asarray(self.gamma or 2 / jnp.maximum(variance, 1e-6), rows.dtype)
 
         kernels = jax.vmap(lambda row: jnp.exp(_log_kernel(landmarks, gamma, row)) * present)
-        values, vectors = lapack.eigh(kernels(landmarks) * present[:, None])
-        whitener = vectors / jnp.sqrt(jnp.maximum(values, 0) + _JITTER)[None]
+        whitener = whitening(kernels(landmarks) * present[:, None], _JITTER)
         features = exact_dot(kernels(rows), whitener)
         normal, offset = _solve_dual(features, shares / self.nu, self.iterations)
         coefficients = present * exact_dot(whitener, normal) / jnp.maximum(offset, 1e-12)

@@ -14,11 +14,12 @@ from mvad_jax.methods import reconstruction
 from mvad_jax.methods.template import Attribution, Cells, memoized
 from mvad_jax.networks import initialize
 from mvad_jax.networks.bottleneck import Bottleneck, TiedBottleneck
+from mvad_jax.numerics.sampling import evenly_spaced
+from mvad_jax.numerics.spreads import median_and_spread
 from mvad_jax.storable import storable
 from mvad_jax.training import Diagnostics, Hyper, TrainStep, make_train_step
 
 _DEVIATIONS = 3.0
-_MAD_TO_DEVIATION = 1.4826
 _SMALLEST_LAMBDA = 1e-3
 _SMALLEST_SPREAD = 1e-3
 _GREY_LEVEL = 1 / 255
@@ -65,7 +66,7 @@ class RobustAutoencoder:
 
     def init(self, rng: np.random.Generator, rows: Float[np.ndarray, "n d"]) -> PyTree:
         offset = reconstruction.average_output(rows, logits=self.pixels)
-        contrast = np.float32(reconstruction.sample(rows).std(1).mean() + _SMALLEST_LAMBDA)
+        contrast = np.float32(evenly_spaced(rows).std(1).mean() + _SMALLEST_LAMBDA)
         network = initialize(rng, self.network, rows[:1])
         return {"network": network, "offset": offset, "contrast": contrast}
 
@@ -182,7 +183,5 @@ class RobustAutoencoder:
 
 def robust_cut(sizes: Any, deviations: float) -> Any:
     """The median plus so many robust deviations. Where most sizes tie, it stays clear of them."""
-    xp = sizes.__array_namespace__()
-    centre = xp.median(sizes)
-    spread = _MAD_TO_DEVIATION * xp.median(xp.abs(sizes - centre))
-    return centre + deviations * xp.maximum(spread, _SMALLEST_SPREAD * centre)
+    centre, spread = median_and_spread(sizes)
+    return centre + deviations * spread.clip(_SMALLEST_SPREAD * centre)

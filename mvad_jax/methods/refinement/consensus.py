@@ -10,16 +10,17 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Key, Scalar
 
 from mvad_jax.compiling import bounded_jit
-from mvad_jax.methods.one_class.interface import OneClass, Rows, exact_dot, root
+from mvad_jax.methods.one_class.interface import OneClass, Rows
 from mvad_jax.methods.refinement.cuts import Mask, otsu, sort_floats, summary_rows
 from mvad_jax.methods.refinement.ensemble import fit_members, score_members
 from mvad_jax.networks import noise
+from mvad_jax.numerics.linear import exact_dot, root
+from mvad_jax.numerics.spreads import quartile_spread
 
 _MOST_FLAGGED = 0.4
 _LEAST_KEPT_SHARE = 0.25
 _LEAST_KEPT_ROWS = 8
 _MOST_CAUTION = 10.0
-_NORMAL_QUARTILE_RANGE = 1.349
 
 
 @dataclasses.dataclass(frozen=True)
@@ -127,7 +128,7 @@ class _Ranked(NamedTuple):
     def deviations_up(self, deviations: Scalar) -> Float[Array, " lists"]:
         """The median plus so many deviations, on a log-like scale because scores are skewed."""
         upper, median, lower = (jnp.arcsinh(self.below_top(share)) for share in (0.25, 0.5, 0.75))
-        return jnp.sinh(median + deviations * (upper - lower) / _NORMAL_QUARTILE_RANGE)
+        return jnp.sinh(median + deviations * quartile_spread(lower, upper))
 
     def otsu_share(self) -> Scalar:
         """The share of the last list above Otsu's cut.

@@ -9,6 +9,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Scalar
 
 from mvad_jax.compiling import bounded_jit
+from mvad_jax.numerics.sampling import fixed_sample
 
 Scores = Float[Array, " n"]
 Mask = Bool[Array, " n"]
@@ -18,9 +19,7 @@ _SUMMARY_ROWS = 16_384
 
 def summary_rows(count: int) -> np.ndarray | slice:
     """The rows whose scores set the cuts. Sorting all of a long table would outlast the rest."""
-    if count <= _SUMMARY_ROWS:
-        return slice(None)
-    return np.sort(np.random.default_rng(0).choice(count, _SUMMARY_ROWS, replace=False))
+    return slice(None) if count <= _SUMMARY_ROWS else fixed_sample(count, _SUMMARY_ROWS)
 
 
 def sort_floats(values: Float[Array, "... n"]) -> Float[Array, "... n"]:

@@ -4,8 +4,9 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int, Key, PyTree
 
-from mvad_jax.methods.one_class.interface import OneClass, Rows, Weights, map_rows
+from mvad_jax.methods.one_class.interface import OneClass, Rows, Weights
 from mvad_jax.networks import noise
+from mvad_jax.numerics.blocks import map_rows
 
 
 def deal(key: Key[Array, ""], rows: int, members: int) -> Int[Array, "members part"]:

@@ -10,11 +10,13 @@ from jaxtyping import PyTree
 
 from mvad_jax.methods.one_class import GaussianDensity
 from mvad_jax.methods.one_class.fit import Classifier, sized
-from mvad_jax.methods.one_class.preparation import new_key, prepare
+from mvad_jax.methods.one_class.preparation import prepare
 from mvad_jax.methods.refinement.pseudo_labels import ANOMALY, LABELS, NORMAL, UNLABELLED, Groups
 from mvad_jax.methods.spade.model import SelfTraining, SpadeParams, Verdict
 from mvad_jax.methods.template import Trained, TrainingData
 from mvad_jax.numerics.blocks import map_blocks
+from mvad_jax.numerics.sampling import new_key
+from mvad_jax.numerics.spreads import quartile_spread
 from mvad_jax.storable import storable
 from mvad_jax.training import (
     BatchSource,
@@ -88,7 +90,7 @@ def fit(rng: np.random.Generator, data: TrainingData, settings: Settings) -> Tra
     trained = network, verdict.members
     usual = map_blocks(SelfTraining.parts, method, trained, rows[counts.anomalous :])
     lower, centres, upper = np.quantile(usual, [0.25, 0.5, 0.75], axis=0)
-    spreads = np.maximum((upper - lower) / 1.349, usual.std(0) / 10 + 1e-3)
+    spreads = np.maximum(quartile_spread(lower, upper), usual.std(0) / 10 + 1e-3)
     weights = [1 - settings.one_class_weight, settings.one_class_weight]
     params = SpadeParams(preparation, *trained, *np.array([centres, spreads, weights], np.float32))
 

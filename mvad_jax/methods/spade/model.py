@@ -12,9 +12,8 @@ import optax
 from jaxtyping import Array, Float, Int, Key, PyTree, Scalar
 
 from mvad_jax.compiling import bounded_jit
-from mvad_jax.methods.one_class import OneClass, map_rows
+from mvad_jax.methods.one_class import OneClass
 from mvad_jax.methods.one_class.preparation import Preparation
-from mvad_jax.methods.one_class.sampling import at_most
 from mvad_jax.methods.refinement.cuts import summary_rows
 from mvad_jax.methods.refinement.ensemble import fit_members
 from mvad_jax.methods.refinement.pseudo_labels import (
@@ -26,6 +25,8 @@ from mvad_jax.methods.refinement.pseudo_labels import (
 )
 from mvad_jax.methods.template import Attribution, Cells, memoized
 from mvad_jax.networks import MLP, ConvDecoder, ConvEncoder, initialize, noise
+from mvad_jax.numerics.blocks import map_rows
+from mvad_jax.numerics.sampling import at_most
 from mvad_jax.storable import storable
 from mvad_jax.training import Diagnostics, Hyper, TrainStep, make_train_step
 

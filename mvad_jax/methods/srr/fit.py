@@ -10,11 +10,12 @@ import numpy as np
 from mvad_jax.methods.one_class import GaussianDensity, ProjectionTask, fit_classifier
 from mvad_jax.methods.one_class import fit as one_class
 from mvad_jax.methods.one_class.model import OneClassMethod, OneClassParams
-from mvad_jax.methods.one_class.preparation import new_key, prepare
+from mvad_jax.methods.one_class.preparation import prepare
 from mvad_jax.methods.one_class.pretext import Pretext, represent, start_pretext
 from mvad_jax.methods.refinement.consensus import Consensus, refine
 from mvad_jax.methods.srr.model import CutPasteTask, RotationTask
 from mvad_jax.methods.template import Trained, TrainingData
+from mvad_jax.numerics.sampling import new_key
 from mvad_jax.storable import storable
 from mvad_jax.training import History, Pause, Run, Schedule, ShuffledRows, Training, alternating
 

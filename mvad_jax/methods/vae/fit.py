@@ -12,6 +12,7 @@ from mvad_jax.methods.vae.model import VariationalAutoencoder
 from mvad_jax.methods.vae.objective import Objective
 from mvad_jax.methods.vae.terms import Term, weighted_kl
 from mvad_jax.numerics.blocks import map_blocks
+from mvad_jax.numerics.linear import whitening
 from mvad_jax.training import Run, Training
 
 _PASSES = 35
@@ -72,13 +73,12 @@ def fit(rng: np.random.Generator, data: TrainingData, settings: Settings) -> Tra
 def fit_profiles(terms: np.ndarray, condition: np.ndarray) -> PyTree:
     """Each condition's mean profile, and one whitening for all. Every condition needs a row."""
     profiles = np.log1p(terms.reshape(len(terms), -1), dtype=float)
-    rows, width = profiles.shape
     centres = np.stack([profiles[condition == c].mean(0) for c in range(terms.shape[1])])
     deviations = profiles - centres[condition]
-    covariance = deviations.T @ deviations / rows
-    ridge = np.trace(covariance) / rows + _VARIANCE_FLOOR
-    whitening = np.linalg.inv(np.linalg.cholesky(covariance + ridge * np.eye(width))).T
-    return {"centres": centres.astype(np.float32), "whitening": whitening.astype(np.float32)}
+    covariance = deviations.T @ deviations / len(profiles)
+    ridge = np.trace(covariance) / len(profiles) + _VARIANCE_FLOOR
+    fitted = {"centres": centres, "whitening": whitening(covariance, ridge)}
+    return {name: table.astype(np.float32) for name, table in fitted.items()}
 
 
 def _contrast(

@@ -15,6 +15,7 @@ from mvad_jax.methods.template import Attribution, Cells
 from mvad_jax.methods.vae.contrast import contrasted
 from mvad_jax.networks import initialize
 from mvad_jax.networks.variational import VariationalNetwork
+from mvad_jax.numerics.blocks import map_traced_blocks
 from mvad_jax.storable import storable
 
 UNKNOWN = -1
@@ -87,18 +88,9 @@ class VariationalAutoencoder:
 
     def terms(self, params: PyTree, cells: Cells) -> Float[Array, "n conditions 2"]:
         """Each row's error and KL under each condition, decoding the posterior's mean."""
-        rows = cells.values.shape[0]  # Symbolic in an export.
-        cached = self.channels and jax.default_backend() == "cpu"
-        if not (cached and isinstance(rows, int) and rows > _CACHED_IMAGES):
+        if not self.channels or jax.default_backend() != "cpu":
             return self._terms(params, cells)
-
-        def in_groups(leaf: Array) -> Array:
-            padding = [(0, -rows % _CACHED_IMAGES)] + [(0, 0)] * len(self.shape)
-            return jnp.pad(leaf, padding).reshape(-1, _CACHED_IMAGES, *self.shape)
-
-        groups = jax.tree.map(in_groups, cells)
-        terms = jax.lax.map(functools.partial(self._terms, params), groups)
-        return terms.reshape(-1, self.conditions, 2)[:rows]
+        return map_traced_blocks(functools.partial(self._terms, params), cells, _CACHED_IMAGES)
 
     def _terms(self, params: PyTree, cells: Cells) -> Float[Array, "n conditions 2"]:
         embedded = self.embed(params, cells.values)

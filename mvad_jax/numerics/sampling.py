@@ -1,10 +1,42 @@
-"""Samples of weighted rows, with fixed shapes and at a cost linear in the rows."""
+"""Samples of rows: on the host, and traced, with fixed shapes and at a cost linear in the rows."""
 
+from typing import Any
+
+import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Int, Key
+import numpy as np
+from jaxtyping import Array, Bool, Float, Int, Key
 
-from mvad_jax.methods.one_class.interface import Rows, Weights
 from mvad_jax.networks import noise
+
+Rows = Float[Array, "n d"]
+Weights = Float[Array, " n"]
+
+
+def new_key(rng: np.random.Generator) -> Array:
+    """A JAX key from a NumPy generator, with nothing to compile."""
+    words: Any = rng.integers(2**32, size=2, dtype=np.uint32)
+    return jax.random.wrap_key_data(words, impl="threefry2x32")
+
+
+def some_of(rng: np.random.Generator, rows: Any, most: float) -> np.ndarray:
+    """At `most` so many of these positions, or of so many rows, in random order."""
+    return rng.choice(rows, int(min(np.size(rows) if np.ndim(rows) else rows, most)), replace=False)
+
+
+def all_or_some(rng: np.random.Generator, rows: int, most: int) -> np.ndarray | slice:
+    """The same, but with nothing drawn or copied where all rows will do."""
+    return slice(None) if rows <= most else some_of(rng, rows, most)
+
+
+def fixed_sample(rows: int, most: int, seed: int = 0) -> np.ndarray:
+    """Rising positions that do not depend on the seed of a fit."""
+    return np.sort(some_of(np.random.default_rng(seed), rows, most))
+
+
+def evenly_spaced(values: np.ndarray, most: int = 2000) -> np.ndarray:
+    """Enough of the rows for a rough statistic."""
+    return values[:: len(values) // most + 1]
 
 
 def draw(key: Key[Array, ""], weights: Weights, shape: tuple[int, ...]) -> Int[Array, "..."]:
