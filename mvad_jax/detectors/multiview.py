@@ -28,7 +28,7 @@ from mvad_jax.fitting.scorer import out_of_range
 from mvad_jax.methods.aggregation import Aggregation
 from mvad_jax.methods.multiview import fit
 from mvad_jax.methods.multiview.cgae import CGAEModel
-from mvad_jax.methods.multiview.model import OUTLIER_KINDS, PARTS, MultiViewScorer, calibrated_cut
+from mvad_jax.methods.multiview.model import OUTLIER_KINDS, PARTS, MultiViewScorer
 from mvad_jax.methods.multiview.multivae import MultiVAEModel
 from mvad_jax.methods.multiview.stacked import ViewModel
 from mvad_jax.storable import storable
@@ -180,4 +180,4 @@ class MultiVAE(MultiViewDetector):
 
 def _threshold(fitted: Fitted) -> float:
     method, params = fitted.trained.method, fitted.trained.params
-    return float(calibrated_cut(params.weights)) if method.calibrated else tail_threshold(fitted)
+    return float(method.threshold(params)) if method.calibrated else tail_threshold(fitted)

@@ -6,7 +6,29 @@ A migration changes plain values, before any record is built. In those, a record
 
 from typing import Any
 
-_TUNED_IN_FORMAT_1: dict[str, dict[str, Any]] = {}
+_VIEW_TUNING = {
+    "neighbors": 3,
+    "same_row": 0.01,
+    "disagreement_knee": 2.0,
+    "reconstruction_onset": 4.0,
+    "isolation_onset": 1.0,
+    "odd": 3.0,
+    "clearly_odd": 4.0,
+    "disagree": 2.0,
+    "nearly_all": 0.8,
+    "threshold_per_weight": 2.1,
+}
+_CONTRAST_TUNING = {"power": 2, "ratio_power": 3, "distance_floor": 0.01}
+_TUNED_IN_FORMAT_1: dict[str, dict[str, Any]] = {
+    "KernelBoundary": {"floor": 0.01},
+    "Landmarks": {"softening": 0.01},
+    "MultiViewScorer": {"tuning": ["ViewTuning", _VIEW_TUNING]},
+    "NeighborDistance": {"to_blend": False, "blend_ridge": 0.3, "blend_steps": 5},
+    "RobustAutoencoder": {"passes": 8, "least_contrast": 0.01},
+    "SelfTraining": {"channels": ["tuple", 16, 32]},
+    "TableEnsemble": {"rarity_floor": 0.1},
+    "VariationalAutoencoder": {"tuning": ["ContrastTuning", _CONTRAST_TUNING]},
+}
 """The numbers that scoring read from the code, which files now hold."""
 
 
@@ -32,7 +54,7 @@ def _add_fields(plain: Any, added: dict[str, dict[str, Any]]) -> None:
     match plain:
         case [str(name), dict(fields)]:
             _add_fields(list(fields.values()), added)
-            fields.update(added.get(name, {}))
+            fields.update(added.get(name, {}) | fields)
         case list(items):
             for item in items:
                 _add_fields(item, added)

@@ -88,7 +88,7 @@ def test_the_published_form_learns_the_labelled_kind():
 
 def test_the_loss_is_the_papers_sum():
     method = SelfTraining((4, 4), (8,), GaussianDensity(), 5, "code")
-    params = method.init(np.random.default_rng(0))
+    params = method.init(np.random.default_rng(0), np.zeros((1, *method.shape), np.float32))
     x, labels = two_kinds()[:8].astype(np.float32), np.array([1, 0, 0, 0, 1, 0, -1, -1])
     batch = Groups(*((x[part], labels[part]) for part in np.s_[:1, 1:4, 4:]))
     hyper = {"alpha": 2.0, "beta": 3.0, "anomaly_weight": 0.25}

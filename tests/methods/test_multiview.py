@@ -28,7 +28,7 @@ def untrained(model, balanced=False):
     summaries = [fit_summary(rng, view, None) for view in views]
     rows = ViewBatch(stack_views(summaries, views), np.ones((50, 3), bool))
     rows.present[0, 1] = False
-    return model.init(rng, describe_layout(summaries, balanced), rows), rows
+    return model.init(rng, rows, describe_layout(summaries, balanced)), rows
 
 
 def layer(params, network, view, x):

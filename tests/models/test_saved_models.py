@@ -1,12 +1,15 @@
 """Model files saved by earlier releases still open, with equal scores, flags and reasons."""
 
+import inspect
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import mvad_jax as mv
+from mvad_jax.storable import STORABLE
 from tests.models.make import HERE, findings, new_rows
 
 FILES = sorted(HERE.glob("format_*/*.mvad"))
@@ -48,3 +51,29 @@ def test_format_1_opens_whole_and_can_be_saved_again(name, attribute, shape, tmp
     value = getattr(detector, attribute)
     assert np.shape(value) == shape
     assert_array_equal(getattr(mv.load(tmp_path / "again.mvad"), attribute), value)
+
+
+def test_a_migrated_file_takes_no_tuned_number_from_todays_defaults(monkeypatch):
+    def complete_only(record):
+        def build(**fields):
+            assert set(inspect.signature(record).parameters) - set(fields) == set(), record
+            return record(**fields)
+
+        return build
+
+    mv.load(FILES[0])  # Makes every record known.
+    for name, record in STORABLE.items():
+        if record.__module__.startswith("mvad_jax.methods."):
+            monkeypatch.setitem(STORABLE, name, complete_only(record))
+    for path in FILES:
+        mv.load(path)
+
+
+def test_scoring_reads_its_tuned_numbers_from_the_file(tmp_path):
+    detector, rows = mv.load(HERE / "format_1" / "CGAE.table.mvad"), new_rows("table")
+    before, trained = detector.diagnose(rows), detector.fitted_.trained
+    tuning = trained.method.tuning._replace(isolation_onset=100.0)
+    trained = replace(trained, method=replace(trained.method, tuning=tuning))
+    detector.attach(replace(detector.fitted_, trained=trained)).save(tmp_path / "retuned.mvad")
+    assert before["isolation"].max() > 0.1
+    assert mv.load(tmp_path / "retuned.mvad").diagnose(rows)["isolation"].max() < 1e-6

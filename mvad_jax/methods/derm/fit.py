@@ -45,7 +45,7 @@ def fit(rng: np.random.Generator, data: TrainingData, settings: Settings) -> Tra
     step = method.train_step(aggregate)
     state = step.init(
         rng,
-        method.init(rng, features, settings.members),
+        method.init(rng, cells.values, settings.members),
         learning_rate=settings.learning_rate,
         t=t,
         dropout=settings.dropout,

@@ -30,8 +30,8 @@ class CollaborativeAutoencoders:
     def network(self) -> Autoencoder:
         return Autoencoder(self.hidden)
 
-    def init(self, rng: np.random.Generator, features: int, members: int) -> PyTree:
-        return initialize(rng, self.network, np.zeros(features, np.float32), members=members)
+    def init(self, rng: np.random.Generator, rows: np.ndarray, members: int) -> PyTree:
+        return initialize(rng, self.network, rows[0], members=members)
 
     @memoized
     def train_step(self, aggregate: Callable[..., Scalar]) -> TrainStep:

@@ -17,8 +17,6 @@ _DRAW_ROWS = 16
 _MOST_DIRECTIONS = 128
 _TRIMMING_ROUNDS = 2
 _CENTRAL_SHARE = 0.9
-# Keeps the root smooth where a row meets itself, and rounding would otherwise show.
-_SOFTENING = 1e-2
 
 
 @storable
@@ -30,6 +28,8 @@ class Landmarks(NamedTuple):
     pulls: Float[Array, "size draws d"]
     """Each landmark times the precision matrix."""
     squares: Float[Array, "size draws"]
+    softening: Any = 1e-2
+    """Keeps the root smooth where a row meets itself, and rounding would otherwise show."""
 
     @classmethod
     def fit(
@@ -49,7 +49,7 @@ class Landmarks(NamedTuple):
         draws = [rng.choice(kept, size, replace=False) for _ in range(_DRAWS)]
         drawn = np.transpose(draws)[np.arange(_DRAW_ROWS) % size]
         marks = rows[drawn] - centre
-        return cls._make((centre, discount, marks - marks @ discount @ discount.T, squares[drawn]))
+        return cls(centre, discount, marks - marks @ discount @ discount.T, squares[drawn])  # type: ignore[arg-type]
 
     def distance(self, rows: Float[Array, "n d"]) -> Float[Array, " n"]:
         rows = rows - self.centre[None]
@@ -60,7 +60,7 @@ class Landmarks(NamedTuple):
         nearest = partial.reshape(-1, *self.squares.shape).min(1)
         nearest += _squares(rows, self.discount)[:, None]
         draws = nearest.shape[1]  # On a CPU this product is far quicker than a mean.
-        return jnp.sqrt(jnp.maximum(nearest, 0) + _SOFTENING) @ jnp.full(draws, 1 / draws)
+        return jnp.sqrt(jnp.maximum(nearest, 0) + self.softening) @ jnp.full(draws, 1 / draws)
 
 
 def _squares(centred: Any, discount: Any) -> Any:

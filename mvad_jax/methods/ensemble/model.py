@@ -73,10 +73,11 @@ class TableEnsemble:
     autoencoders: CollaborativeAutoencoders
     spaces: tuple[Space, ...]
     neighbors: NeighborDistance
+    rarity_floor: float = 0.1
 
     def score(self, params: EnsembleParams, cells: Cells) -> Float[Array, " n"]:
         readings = params.marginals.read(self.filled(params.autoencoders, cells), cells.observed)
-        rarity = jnp.sqrt(jnp.sum(jnp.maximum(readings.rarity, 0) ** 2, 1) + 0.1)
+        rarity = jnp.sqrt(jnp.sum(jnp.maximum(readings.rarity, 0) ** 2, 1) + self.rarity_floor)
         parts = [self.autoencoders.score(params.autoencoders, cells), rarity]
         for space, references in zip(self.spaces, params.references, strict=True):
             parts.append(self._distance(references, space.rows(readings)))

@@ -47,7 +47,7 @@ class CGAEModel:
     def _networks(self, width: int) -> ViewNetworks:
         return ViewNetworks(self.hidden, self.spaces, self.spaces, width * (self.bins or 1))
 
-    def init(self, rng: np.random.Generator, layout: PyTree, rows: ViewBatch) -> PyTree:
+    def init(self, rng: np.random.Generator, rows: ViewBatch, layout: PyTree) -> PyTree:
         _, views, width = rows.features.shape
         params = {"networks": self._networks(width).init(rng, views, width), "layout": layout}
         if self.bins is None:

@@ -15,8 +15,23 @@ from mvad_jax.numerics.nearest import smallest
 from mvad_jax.storable import storable
 from mvad_jax.training import Hyper
 
-NEIGHBORS = 3
-_SAME_ROW = 1e-2
+
+@storable
+class ViewTuning(NamedTuple):
+    """The tuned numbers of the score. All but the first two and last two are robust deviations."""
+
+    neighbors: int = 3
+    same_row: float = 1e-2
+    disagreement_knee: float = 2.0
+    """Normal rows have a long tail of disagreement, so beyond this it counts by its logarithm."""
+    reconstruction_onset: float = 4.0
+    """Where that part starts to count. Long documents reconstruct badly."""
+    isolation_onset: float = 1.0
+    odd: float = 3.0
+    clearly_odd: float = 4.0
+    disagree: float = 2.0
+    nearly_all: float = 0.8
+    threshold_per_weight: float = 2.1
 
 
 @storable
@@ -45,7 +60,9 @@ class Evidence(NamedTuple):
     prediction_errors: tuple[Columns, ...]
 
 
-def gather_evidence(model: ViewModel, trained: TrainedViews, views: Sequence[Cells]) -> Evidence:
+def gather_evidence(
+    model: ViewModel, tuning: ViewTuning, trained: TrainedViews, views: Sequence[Cells]
+) -> Evidence:
     """Measure one row, given as the encoded columns of each view."""
     present = jnp.stack([view.observed.any() for view in views])
     features = stack_views(trained.summaries, [view.values for view in views])
@@ -69,7 +86,7 @@ def gather_evidence(model: ViewModel, trained: TrainedViews, views: Sequence[Cel
     ]
     parts = {
         "reconstruction": jnp.stack(scaled),
-        "isolation": _isolation(trained, features)[None],
+        "isolation": _isolation(tuning, trained, features)[None],
         # Less the view's own loss, which is high for a view that is merely hard to decode.
         "cross": losses - jnp.diagonal(losses)[:, None],
         "alignment": code_distances(codes),
@@ -96,7 +113,7 @@ def _difference(view: Cells, columns: Columns) -> Columns:
     return jnp.where(view.observed, jnp.abs(view.values - columns), 0.0)
 
 
-def _isolation(trained: TrainedViews, features: Row) -> Scalar:
+def _isolation(tuning: ViewTuning, trained: TrainedViews, features: Row) -> Scalar:
     """The mean distance to the nearest reference rows, not counting one exact match."""
     distances = jnp.zeros(trained.reference.shape[-1])
     for v, summary in enumerate(trained.summaries):
@@ -105,5 +122,5 @@ def _isolation(trained: TrainedViews, features: Row) -> Scalar:
             distances += jnp.sum(jnp.abs(gaps), axis=0)
         else:  # Noise piles up along one component, which a sum of absolute gaps would dilute.
             distances += jnp.sqrt(summary.width * jnp.sum(jnp.square(gaps), axis=0) + 1e-12)
-    nearest = smallest(distances, NEIGHBORS + 1)[0]
-    return jnp.where(nearest[0] < _SAME_ROW, nearest[1:], nearest[:-1]).mean()
+    nearest = smallest(distances, tuning.neighbors + 1)[0]
+    return jnp.where(nearest[0] < tuning.same_row, nearest[1:], nearest[:-1]).mean()

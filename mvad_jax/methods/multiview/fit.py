@@ -91,7 +91,7 @@ def fit(rng: np.random.Generator, data: TrainingData, settings: Settings) -> Tra
     if rows.present.sum(1).max() < 2:
         raise ValueError("no training row has two views, so there is nothing to compare")
     step = train_step(model, aggregate)
-    params = model.init(rng, describe_layout(summaries, settings.balance_views), rows)
+    params = model.init(rng, rows, describe_layout(summaries, settings.balance_views))
     steps = np.clip(_EPOCHS * len(rows.present) // settings.batch_size, _FEWEST_STEPS, _MOST_STEPS)
     batches, schedule, _ = data.batches(
         rng, rows, settings, int(steps), lambda more: _training_rows(summaries, more.cells)
@@ -100,8 +100,9 @@ def fit(rng: np.random.Generator, data: TrainingData, settings: Settings) -> Tra
 
     chosen = sample_rows(rng, rows.present.any(1))
     sample = jax.tree.map(lambda leaf: leaf[chosen], cells)
-    calibrated = CalibratedViews(*_calibrate(rng, model, summaries, state, sample), weights)
-    return Trained(MultiViewScorer(model, settings.scoring == "calibrated"), calibrated, history)
+    scorer = MultiViewScorer(model, settings.scoring == "calibrated")
+    calibrated = CalibratedViews(*_calibrate(rng, scorer, summaries, state, sample), weights)
+    return Trained(scorer, calibrated, history)
 
 
 def _score_weights(hyper: dict[str, float], settings: Settings) -> dict[str, Any]:
@@ -128,14 +129,14 @@ def _training_rows(summaries: Sequence[ViewSummary], cells: Sequence[Cells]) -> 
 
 def _calibrate(
     rng: np.random.Generator,
-    model: ViewModel,
+    scorer: MultiViewScorer,
     summaries: tuple[ViewSummary, ...],
     state: TrainState,
     sample: tuple[Cells, ...],
 ) -> tuple[TrainedViews, dict[str, ViewCalibration], dict[str, Any]]:
     """Learn from a shuffled sample of the training rows what typical evidence looks like."""
     params, hyper = state.params, state.hyper
-    measure = functools.partial(map_blocks, _evidence, model)
+    measure = functools.partial(map_blocks, _evidence, scorer)
     reference = np.full((*params["layout"]["weights"].shape, _REFERENCE_ROWS), _FAR, np.float32)
     scales = tuple(np.ones_like(summary.median) for summary in summaries)
     trained = TrainedViews(summaries, params, hyper, scales, reference)
@@ -161,8 +162,10 @@ def _calibrate(
     return trained, calibrations, _gap_shifts(calibrations, whole, thinned)
 
 
-def _evidence(model: ViewModel, trained: TrainedViews, cells: tuple[Cells, ...]) -> Evidence:
-    evidence = jax.vmap(functools.partial(gather_evidence, model, trained))(cells)
+def _evidence(scorer: MultiViewScorer, trained: TrainedViews, cells: tuple[Cells, ...]) -> Evidence:
+    evidence = jax.vmap(functools.partial(gather_evidence, scorer.model, scorer.tuning, trained))(
+        cells
+    )
     return evidence._replace(expected=(), prediction_errors=())
 
 

@@ -13,6 +13,7 @@ from mvad_jax.methods.multiview.calibration import ViewCalibration, pooled, stan
 from mvad_jax.methods.multiview.evidence import (
     Evidence,
     TrainedViews,
+    ViewTuning,
     gather_evidence,
     known_entries,
 )
@@ -24,14 +25,6 @@ PARTS = ("reconstruction", "isolation", "cross", "alignment")
 OUTLIER_KINDS = ("attribute", "class", "both")
 
 _PAIRWISE = ("cross", "alignment")
-# Normal rows have a long tail of disagreement, so beyond this many deviations it counts by its log.
-_DISAGREEMENT_KNEE = 2.0
-# In robust deviations: where the other two parts start to count. Long documents reconstruct badly.
-_ONSETS = {"reconstruction": 4.0, "isolation": 1.0}
-# Likewise: where a view is odd on its own, or clearly so, and where views disagree.
-_ODD, _CLEARLY_ODD, _DISAGREE = 3.0, 4.0, 2.0
-_NEARLY_ALL = 0.8
-_CUT_PER_WEIGHT = 2.1
 
 
 @storable
@@ -64,6 +57,11 @@ class MultiViewScorer:
     model: ViewModel
     calibrated: bool
     """Whether parts count by how far they exceed typical rows, or are the model's plain losses."""
+    tuning: ViewTuning = ViewTuning()
+
+    def threshold(self, params: CalibratedViews) -> Any:
+        """Calibrated scores have one scale, so one serves: about three deviations in each part."""
+        return self.tuning.threshold_per_weight * sum(params.weights.values())
 
     def score(self, params: CalibratedViews, cells: tuple[Cells, ...]) -> Float[Array, " n"]:
         return sum(self.diagnose(params, cells).parts.values())  # type: ignore[return-value]
@@ -77,7 +75,7 @@ class MultiViewScorer:
 
     def _each_row(self, job: Callable, params: CalibratedViews, cells: tuple[Cells, ...]) -> Any:
         def one(row: tuple[Cells, ...]) -> Any:
-            return job(params, gather_evidence(self.model, params.trained, row))
+            return job(params, gather_evidence(self.model, self.tuning, params.trained, row))
 
         return jax.vmap(one)(cells)
 
@@ -89,7 +87,7 @@ class MultiViewScorer:
             z[name] = standardized(*measured)
             levels[name] = pooled(*measured)
         if self.calibrated:
-            sizes = _surprises(_mended(params, levels, present))
+            sizes = self._surprises(self._mended(params, levels, present))
         else:
             sizes = _losses(params, evidence)
         parts = {name: params.weights[name] * sizes[name] for name in PARTS}
@@ -99,7 +97,7 @@ class MultiViewScorer:
         blame = parts["reconstruction"] * _shares(z["reconstruction"], present)
         blame += (parts["cross"] + parts["alignment"]) * _shares(disagreements, present)
         disagreement = jnp.maximum(levels["cross"], levels["alignment"])
-        kind = _kind(z["reconstruction"], disagreement, present)
+        kind = self._kind(z["reconstruction"], disagreement, present)
         return Diagnosis(parts, kind, _normalized(blame + 1e-6 * present))
 
     def _attribution(self, params: CalibratedViews, evidence: Evidence) -> Attribution:
@@ -110,30 +108,39 @@ class MultiViewScorer:
         )
         return Attribution(blame, evidence.expected)
 
+    def _mended(
+        self, params: CalibratedViews, levels: dict[str, Scalar], present: Bool[Array, " views"]
+    ) -> dict[str, Scalar]:
+        """The levels less the effect of gaps. The correction fades out at the threshold."""
+        score = sum(params.weights[name] * size for name, size in self._surprises(levels).items())
+        strength = jnp.maximum(1 - (score / self.threshold(params)) ** 2, 0.0)
+        return {
+            name: level - strength * jnp.sum(params.gap_shifts[name][present.sum()] * present)
+            for name, level in levels.items()
+        }
 
-def calibrated_cut(weights: dict[str, Any]) -> Any:
-    """Calibrated scores have one scale, so one cut serves: about three deviations in every part."""
-    return _CUT_PER_WEIGHT * sum(weights.values())
+    def _surprises(self, levels: dict[str, Scalar]) -> dict[str, Scalar]:
+        """Near zero for a part that is typical, so that it cannot hide one that is not."""
+        knee = self.tuning.disagreement_knee
+        onsets = {
+            "reconstruction": self.tuning.reconstruction_onset,
+            "isolation": self.tuning.isolation_onset,
+        }
+        excess = {name: levels[name] - onset for name, onset in onsets.items()}
+        excess |= {name: knee * jnp.arcsinh(levels[name] / knee) for name in _PAIRWISE}
+        return jax.tree.map(jax.nn.softplus, excess)
 
-
-def _mended(
-    params: CalibratedViews, levels: dict[str, Scalar], present: Bool[Array, " views"]
-) -> dict[str, Scalar]:
-    """The levels less the effect of gaps. The correction fades out at the cut, so flags nothing."""
-    score = sum(params.weights[name] * size for name, size in _surprises(levels).items())
-    strength = jnp.maximum(1 - (score / calibrated_cut(params.weights)) ** 2, 0.0)
-    return {
-        name: level - strength * jnp.sum(params.gap_shifts[name][present.sum()] * present)
-        for name, level in levels.items()
-    }
-
-
-def _surprises(levels: dict[str, Scalar]) -> dict[str, Scalar]:
-    """Near zero for a part that is typical, so that it cannot hide one that is not."""
-    knee = _DISAGREEMENT_KNEE
-    excess = {name: levels[name] - onset for name, onset in _ONSETS.items()}
-    excess |= {name: knee * jnp.arcsinh(levels[name] / knee) for name in _PAIRWISE}
-    return jax.tree.map(jax.nn.softplus, excess)
+    def _kind(
+        self, oddness: Float[Array, " views"], disagreement: Scalar, present: Bool[Array, " views"]
+    ) -> Int[Array, ""]:
+        """Both, if views disagree and some but not all are odd; else whichever stands out more."""
+        tuning, oddest, count = self.tuning, jnp.max(oddness), jnp.sum(present)
+        partly_odd = (oddest > tuning.clearly_odd) & (
+            jnp.sum(oddness > tuning.odd) < tuning.nearly_all * count
+        )
+        mixed = partly_odd & (disagreement > tuning.disagree)
+        by_class = (oddest <= tuning.clearly_odd) & (count > 1) & (disagreement > oddest)
+        return jnp.where(mixed, 2, jnp.where(by_class, 1, 0))
 
 
 def _losses(params: CalibratedViews, evidence: Evidence) -> dict[str, Scalar]:
@@ -149,17 +156,6 @@ def _losses(params: CalibratedViews, evidence: Evidence) -> dict[str, Scalar]:
         "cross": cross_reconstruction(losses) / (views - 1),
         "alignment": cross_reconstruction(distances) / (2 * (views - 1)),
     }
-
-
-def _kind(
-    oddness: Float[Array, " views"], disagreement: Scalar, present: Bool[Array, " views"]
-) -> Int[Array, ""]:
-    """Both, if views disagree and some but not all are odd; otherwise whichever stands out more."""
-    oddest, count = jnp.max(oddness), jnp.sum(present)
-    partly_odd = (oddest > _CLEARLY_ODD) & (jnp.sum(oddness > _ODD) < _NEARLY_ALL * count)
-    mixed = partly_odd & (disagreement > _DISAGREE)
-    by_class = (oddest <= _CLEARLY_ODD) & (count > 1) & (disagreement > oddest)
-    return jnp.where(mixed, 2, jnp.where(by_class, 1, 0))
 
 
 def _shares(z: Float[Array, " views"], present: Bool[Array, " views"]) -> Float[Array, " views"]:

@@ -39,7 +39,7 @@ class MultiVAEModel:
     def _networks(self, width: int) -> ViewNetworks:
         return ViewNetworks(self.hidden, heads=2, decoder_heads=1, outputs=width)
 
-    def init(self, rng: np.random.Generator, layout: PyTree, rows: ViewBatch) -> PyTree:
+    def init(self, rng: np.random.Generator, rows: ViewBatch, layout: PyTree) -> PyTree:
         _, views, width = rows.features.shape
         return {"networks": self._networks(width).init(rng, views, width), "layout": layout}
 

@@ -47,7 +47,7 @@ class Comparison(NamedTuple):
 class ViewModel(Protocol):
     """A hashable description of a model. Only `params["networks"]` is trained."""
 
-    def init(self, rng: np.random.Generator, layout: PyTree, rows: ViewBatch) -> PyTree:
+    def init(self, rng: np.random.Generator, rows: ViewBatch, layout: PyTree) -> PyTree:
         """Parameters for the views that `layout` describes."""
 
     def terms(self, params: PyTree, key: Key[Array, ""], batch: ViewBatch, hyper: Hyper) -> Terms:

@@ -20,7 +20,6 @@ METRICS = ("euclidean", "manhattan")
 _BLOCK_ROWS = 4096
 # Two compiled programs may round one row differently, so a match is exact up to this.
 _MATCH_TOLERANCE = 1e-6
-_BLEND_RIDGE, _BLEND_STEPS = 0.3, 5
 
 
 @storable
@@ -46,6 +45,8 @@ class NeighborDistance:
     draws: int = 1
     metric: str = "euclidean"
     to_blend: bool = False
+    blend_ridge: float = 0.3
+    blend_steps: int = 5
 
     def fit(self, key: Key[Array, ""], rows: Rows, weights: Weights) -> NeighborsFit:
         size = min(self.sample_size or len(rows), len(rows))
@@ -65,7 +66,7 @@ class NeighborDistance:
         def distance(sample: NeighborsFit) -> Scalar:
             gaps, counted = self._nearest(sample, row)
             if self.to_blend:
-                return _distance_to_blend(gaps, counted)
+                return _distance_to_blend(gaps, counted, self.blend_ridge, self.blend_steps)
             return jnp.where(counted, self._length(gaps), 0).sum() / jnp.maximum(counted.sum(), 1)
 
         return jax.lax.map(distance, params).mean()
@@ -101,12 +102,14 @@ class NeighborDistance:
         return root(jnp.sum(vectors**2, -1))
 
 
-def _distance_to_blend(gaps: Float[Array, "k d"], counted: Bool[Array, " k"]) -> Scalar:
+def _distance_to_blend(
+    gaps: Float[Array, "k d"], counted: Bool[Array, " k"], ridge: float, steps: int
+) -> Scalar:
     """The root of the least `|w @ gaps|^2 + ridge |w|^2` over weights that sum to one."""
     gaps, ones = jnp.where(counted[:, None], gaps, 0), counted.astype(gaps.dtype)
     gram = exact_dot(gaps, gaps.T)
     mean_square = jnp.trace(gram) / jnp.maximum(ones.sum(), 1) + 1e-12
-    system = gram / mean_square + _BLEND_RIDGE * jnp.eye(len(gram), dtype=gram.dtype)
+    system = gram / mean_square + ridge * jnp.eye(len(gram), dtype=gram.dtype)
     # Conjugate gradients, since a batched LAPACK solve neither exports nor suits several threads.
-    weights = cg(lambda w: (system * w[None]).sum(1), ones, maxiter=_BLEND_STEPS)[0]
+    weights = cg(lambda w: (system * w[None]).sum(1), ones, maxiter=steps)[0]
     return root(mean_square / jnp.maximum(weights.sum(), 1e-6))

@@ -15,7 +15,6 @@ from mvad_jax.storable import storable
 
 _JITTER = 1e-4
 _BISECTIONS = 30
-_FLOOR = 0.01
 
 
 @storable
@@ -41,6 +40,7 @@ class KernelBoundary:
     landmarks: int = 256
     iterations: int = 300
     sample_size: int = 8192
+    floor: float = 0.01
 
     def fit(self, key: Key[Array, ""], rows: Rows, weights: Weights) -> BoundaryFit:
         rows, weights = at_most(noise.fold(key, 0), rows, weights, self.sample_size)
@@ -61,7 +61,7 @@ class KernelBoundary:
         logs = _log_kernel(params.landmarks, params.gamma, row)
         total = exact_dot(jnp.exp(logs), params.coefficients)
         # Far out the approximate sum underflows or turns negative; a floor keeps those rows ranked.
-        floor = jnp.where(params.present, logs, -1e30).max() + jnp.log(_FLOOR / len(logs))
+        floor = jnp.where(params.present, logs, -1e30).max() + jnp.log(self.floor / len(logs))
         return -jnp.where(total > 1e-20, jnp.maximum(jnp.log(total.clip(1e-20)), floor), floor)
 
 

@@ -23,7 +23,6 @@ _DEVIATIONS = 3.0
 _SMALLEST_LAMBDA = 1e-3
 _SMALLEST_SPREAD = 1e-3
 _GREY_LEVEL = 1 / 255
-_PASSES = 8
 
 
 class Split(NamedTuple):
@@ -59,6 +58,8 @@ class RobustAutoencoder:
     trim: bool
     relative: bool
     """Whether a row's residual is measured against the contrast of its reconstruction."""
+    passes: int = 8
+    least_contrast: float = 0.01
 
     @property
     def network(self) -> Bottleneck | TiedBottleneck:
@@ -129,7 +130,7 @@ class RobustAutoencoder:
 
         sparse = jnp.zeros_like(flat.values)
         if self.penalty != "row":  # One pass settles whether a whole row belongs in S.
-            sparse = jax.lax.fori_loop(1, _PASSES, lambda _, s: refine(s).sparse, sparse)
+            sparse = jax.lax.fori_loop(1, self.passes, lambda _, s: refine(s).sparse, sparse)
         sparse, restored, code = refine(sparse)
         return Decomposition(sparse.reshape(shape), restored.reshape(shape), code)
 
@@ -157,7 +158,9 @@ class RobustAutoencoder:
         """The factor on each row's lambda. A faint image has a small residual even if it is odd."""
         if not self.relative:
             return jnp.ones((1, 1), restored.dtype)
-        return (restored.var(1, keepdims=True) / params["contrast"] ** 2 + 0.01) ** 0.25
+        return (
+            restored.var(1, keepdims=True) / params["contrast"] ** 2 + self.least_contrast
+        ) ** 0.25
 
     def _sparse(self, residuals: Float[Array, "n d"], shrinkage: Array) -> Float[Array, "n d"]:
         if self.penalty == "cell":

@@ -39,7 +39,7 @@ _LEAST_ROWS_PER_MEMBER = 8
 class Settings:
     """As `mvad_jax.SPADE` describes them."""
 
-    classifier: Classifier = GaussianDensity(shrinkage=0.05)  # noqa: RUF009  It is frozen.
+    classifier: Classifier = GaussianDensity(shrinkage=0.05)
     members: int = 5
     members_see: str | None = None
     refine_members: bool = True
@@ -146,7 +146,7 @@ def _self_train(
     share = counts.anomalous / max(counts.anomalous + counts.normal, 1)
     state = step.init(
         rng,
-        method.init(rng),
+        method.init(rng, rows),
         learning_rate=settings.learning_rate,
         alpha=settings.alpha,
         beta=settings.beta,

@@ -32,7 +32,6 @@ from mvad_jax.training import Diagnostics, Hyper, TrainStep, make_train_step
 
 MEMBER_VIEWS = ("inputs", "code", "both")
 
-_CHANNELS = (16, 32)
 _BLOCK_ROWS = 256
 _MEMBER_ROWS = 50_000
 
@@ -63,6 +62,7 @@ class SpadeNetwork(nn.Module):
 
     hidden: tuple[int, ...]
     shape: tuple[int, ...]
+    channels: tuple[int, ...]
 
     @nn.compact
     def __call__(self, x: Array) -> tuple[Array, Array, Array]:
@@ -73,8 +73,8 @@ class SpadeNetwork(nn.Module):
             encoder = MLP(self.hidden, name="encoder")
             decoder = MLP((*self.hidden[-2::-1], *self.shape), name="decoder")
         else:
-            encoder = ConvEncoder(_CHANNELS, self.hidden[-1], name="encoder")
-            decoder = ConvDecoder(_CHANNELS, self.shape, name="decoder")
+            encoder = ConvEncoder(self.channels, self.hidden[-1], name="encoder")
+            decoder = ConvDecoder(self.channels, self.shape, name="decoder")
         code = encoder(x)
         return code, nn.Dense(1, name="predictor")(nn.relu(code))[..., 0], decoder(code)
 
@@ -89,13 +89,14 @@ class SelfTraining:
     classifier: OneClass
     members: int
     members_see: str
+    channels: tuple[int, ...] = (16, 32)
 
     @property
     def network(self) -> SpadeNetwork:
-        return SpadeNetwork(self.hidden, self.shape)
+        return SpadeNetwork(self.hidden, self.shape, self.channels)
 
-    def init(self, rng: np.random.Generator) -> PyTree:
-        return initialize(rng, self.network, np.zeros(self.shape, np.float32))
+    def init(self, rng: np.random.Generator, rows: np.ndarray) -> PyTree:
+        return initialize(rng, self.network, rows[0])
 
     @memoized
     def train_step(self) -> TrainStep:

@@ -31,10 +31,10 @@ _STEPS = 500
 class Settings:
     """As `mvad_jax.SRR` describes them. `rule` holds those of the vote."""
 
-    classifier: one_class.Classifier = dataclasses.field(default_factory=GaussianDensity)
+    classifier: one_class.Classifier = GaussianDensity()
     representation: str | Pretext | None = "auto"
     anomaly_share: float | None = None
-    rule: Consensus = dataclasses.field(default_factory=Consensus)
+    rule: Consensus = Consensus()
     rounds: int = 3
     epochs: int | None = None
     batch_size: int = 32

@@ -5,12 +5,24 @@ condition explains it much better than the next does, and that the others fail o
 way. The second sign catches a new class that resembles only one known class.
 """
 
+from typing import NamedTuple
+
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PyTree, Scalar
 
-_POWER, _RATIO_POWER = 2, 3
+from mvad_jax.storable import storable
+
 _FACTOR_BOUNDS = (1e-8, 1e8)  # So that the power stays within float32.
-_DISTANCE_FLOOR = 0.01  # The only row of its condition sits exactly on the centre.
+
+
+@storable
+class ContrastTuning(NamedTuple):
+    """The tuned numbers of the contrasted score."""
+
+    power: int = 2
+    ratio_power: int = 3
+    distance_floor: float = 0.01
+    """The only row of its condition sits exactly on the centre."""
 
 
 def contrasted(
@@ -18,6 +30,7 @@ def contrasted(
     contrast: Scalar,
     terms: Float[Array, "n conditions 2"],
     chosen: Float[Array, "n conditions"],
+    tuning: ContrastTuning = ContrastTuning(),
 ) -> Float[Array, " n"]:
     """The loss under the one-hot `chosen` condition, times a power of each sign."""
     losses = terms.sum(2) + 1e-6
@@ -25,6 +38,6 @@ def contrasted(
     ratio = own / jnp.where(chosen > 0, jnp.inf, losses).min(1)
     centres = profiles["centres"]
     deviations = jnp.log1p(terms).reshape(-1, centres.shape[1]) - chosen @ centres
-    distance = jnp.square(deviations @ profiles["whitening"]).mean(1) + _DISTANCE_FLOOR
-    factor = jnp.clip(distance * ratio**_RATIO_POWER, *_FACTOR_BOUNDS)
-    return own * factor ** (_POWER * contrast)
+    distance = jnp.square(deviations @ profiles["whitening"]).mean(1) + tuning.distance_floor
+    factor = jnp.clip(distance * ratio**tuning.ratio_power, *_FACTOR_BOUNDS)
+    return own * factor ** (tuning.power * contrast)

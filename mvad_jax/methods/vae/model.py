@@ -12,7 +12,7 @@ from jaxtyping import Array, Float, Int, PyTree
 from mvad_jax.losses import gaussian_kl
 from mvad_jax.methods import reconstruction
 from mvad_jax.methods.template import Attribution, Cells
-from mvad_jax.methods.vae.contrast import contrasted
+from mvad_jax.methods.vae.contrast import ContrastTuning, contrasted
 from mvad_jax.networks import initialize
 from mvad_jax.networks.variational import VariationalNetwork
 from mvad_jax.numerics.blocks import map_traced_blocks
@@ -38,6 +38,7 @@ class VariationalAutoencoder:
     conditions: int
     likelihood: str
     scoring: str
+    tuning: ContrastTuning = ContrastTuning()
 
     @property
     def network(self) -> VariationalNetwork:
@@ -115,7 +116,7 @@ class VariationalAutoencoder:
             return losses[:, 0]
         chosen = self._one_hot(_resolved(losses, condition))
         if "profiles" in params:
-            return contrasted(params["profiles"], params["contrast"], terms, chosen)
+            return contrasted(params["profiles"], params["contrast"], terms, chosen, self.tuning)
         return jnp.where(chosen > 0, losses, 0).sum(1)
 
     def likeliest(
