@@ -16,6 +16,17 @@ jax.config.update("jax_numpy_rank_promotion", "raise")
 jax.config.update("jax_num_cpu_devices", 4)
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A group's tests run in a row, even without workers, while its programs are still kept."""
+
+    def group(item):
+        mark = item.get_closest_marker("xdist_group")
+        return mark.args[0] if mark else ""
+
+    items.sort(key=group)
+
+
 @pytest.fixture
 def compilations():
     """A list that grows by one whenever XLA compiles a program."""

@@ -1,6 +1,7 @@
 """The detectors that the contract suite holds. A new detector adds one line to `CASES`."""
 
 import dataclasses
+import warnings
 from collections.abc import Callable
 
 import numpy as np
@@ -25,6 +26,24 @@ def with_few_labels(detector, data):
     return detector.fit(data, np.where(np.arange(len(data)) <= len(data) // 10, 0, -1))
 
 
+def with_both_labels(detector, data):
+    """Also the last two rows as anomalies, as they are in every sample that has any."""
+    rows = np.arange(len(data))
+    return detector.fit(
+        data, np.select([rows <= len(data) // 10, rows >= len(data) - 2], [0, 1], -1)
+    )
+
+
+def with_conditions(detector, data):
+    return detector.fit(data, condition=np.arange(len(data)) % 2)
+
+
+def on_clean_rows(detector, data):
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "false_alarm_rate=", mv.DataWarning)  # Ten rows are few.
+        return detector.fit(data)
+
+
 def with_a_representation_to_train(detector, data):
     """On a table, SRR takes gradient steps only when it is asked for a representation."""
     if detector.learning_rate != type(detector).learning_rate:
@@ -32,7 +51,7 @@ def with_a_representation_to_train(detector, data):
     return detector.fit(data)
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, eq=False)
 class Case:
     name: str
     settings: dict = dataclasses.field(default_factory=dict)
@@ -40,6 +59,14 @@ class Case:
     fit_on: Callable = plain_fit
     """Fits on one table or stack of images, adding what else the detector needs."""
     least_auroc: float = 0.9
+    variant: str = ""
+    """Tells it from the detector's first case."""
+    awkward_data: bool = True
+    """False where another case runs the same code on awkward tables."""
+
+    def given(self, rows):
+        """The keywords with which to score the rows at these places of the training data."""
+        return {"condition": rows % 2} if self.fit_on is with_conditions else {}
 
     @property
     def kinds(self):
@@ -54,6 +81,7 @@ class Case:
 
 CASES = [
     Case("AutoDetector"),
+    Case("AutoDetector", {"contamination": 0}, on_clean_rows, variant="clean"),
     Case("DERM"),
     Case("CGAE", {"epochs": 20}, fit_on_halves),
     Case("MultiVAE", {"epochs": 20}, fit_on_halves),
@@ -64,11 +92,12 @@ CASES = [
     Case("GOAD"),
     Case("SRR", {"epochs": 10}, with_a_representation_to_train),
     Case("SPADE", {}, with_few_labels),
+    Case("SPADE", {}, with_both_labels, variant="anomalies"),
     Case("RDA"),
-    Case("VAE"),
-    Case("BetaVAE"),
-    Case("CVAE"),
-    Case("DCVAE"),
-    Case("FactorVAE"),
-    Case("RFVAE"),
+    Case("VAE", awkward_data=False),
+    Case("BetaVAE", awkward_data=False),
+    Case("CVAE", {}, with_conditions, awkward_data=False),
+    Case("DCVAE", {}, with_conditions),
+    Case("FactorVAE", awkward_data=False),
+    Case("RFVAE", awkward_data=False),
 ]

@@ -30,22 +30,26 @@ class Fit(NamedTuple):
     def rows(self, chosen):
         return getattr(self.data, "iloc", self.data)[chosen]
 
+    def given(self, chosen=slice(None)):
+        return self.case.given(np.arange(len(self.data))[chosen])
+
 
 @functools.cache
-def fit_of(name, kind):
-    (case,) = (case for case in CASES if case.name == name)
+def fit_of(case, kind):
     data, truth = (samples.stripes if kind == "images" else samples.plane)(400, 12)
     data = data if kind == "images" else pd.DataFrame(data, columns=samples.COLUMNS)
     return Fit(case, case.fit(data), data, truth)
 
 
-def each(kinds):
+def each(kinds, cases=CASES):
     """One detector's tests go to one worker, so that they share its compiled code."""
     return [
         pytest.param(
-            (case, kind), id=f"{case.name}-{kind}", marks=pytest.mark.xdist_group(case.name)
+            (case, kind),
+            id="-".join(filter(None, (case.name, case.variant, kind))),
+            marks=pytest.mark.xdist_group(case.name),
         )
-        for case in CASES
+        for case in cases
         for kind in kinds
         if kind == "table" or kind in case.kinds
     ]
@@ -54,7 +58,7 @@ def each(kinds):
 @pytest.fixture(params=each(["table", "images"]))
 def fit(request):
     case, kind = request.param
-    return fit_of(case.name, kind)
+    return fit_of(case, kind)
 
 
 @pytest.fixture(params=each(["table"]))
@@ -62,9 +66,14 @@ def case(request):
     return request.param[0]
 
 
+@pytest.fixture(params=each(["table"], [case for case in CASES if case.awkward_data]))
+def awkward(request):
+    return request.param[0]
+
+
 @pytest.fixture
 def on_frame(case):
-    return fit_of(case.name, "table").detector
+    return fit_of(case, "table").detector
 
 
 def test_every_detector_is_listed():
@@ -85,10 +94,10 @@ def test_learns(fit):
 def test_a_score_depends_on_its_row_alone(fit):
     scores = fit.detector.decision_scores_
     order = np.random.default_rng(0).permutation(len(scores))
-    assert_same(fit.detector.decision_function(fit.data), scores)
+    assert_same(fit.detector.decision_function(fit.data, **fit.given()), scores)
     for rows in (order, order[:1], np.r_[order[:3], order[:3]]):
-        assert_same(fit.detector.decision_function(fit.rows(rows)), scores[rows])
-    assert_array_equal(fit.detector.predict(fit.data), fit.detector.labels_)
+        assert_same(fit.detector.decision_function(fit.rows(rows), **fit.given(rows)), scores[rows])
+    assert_array_equal(fit.detector.predict(fit.data, **fit.given()), fit.detector.labels_)
 
 
 def test_one_seed_gives_one_result_with_no_new_compiling_or_global_effect(fit, compilations):
@@ -96,12 +105,12 @@ def test_one_seed_gives_one_result_with_no_new_compiling_or_global_effect(fit, c
         return random.getstate(), str(np.random.get_state()), dict(jax.config.values)  # noqa: NPY002
 
     for rows in (slice(1), slice(100)):
-        fit.detector.decision_function(fit.rows(rows))
+        fit.detector.decision_function(fit.rows(rows), **fit.given(rows))
     before = global_state()
     compilations.clear()
     again = fit.case.fit(fit.data)
     for count in (1, 2, 7, 90, 130, 399):
-        again.decision_function(fit.rows(slice(count)))
+        again.decision_function(fit.rows(slice(count)), **fit.given(slice(count)))
     assert not compilations
     assert_array_equal(again.decision_scores_, fit.detector.decision_scores_)
     assert global_state() == before
@@ -136,38 +145,39 @@ AWKWARD = {
 
 
 @pytest.mark.parametrize("trouble", AWKWARD)
-def test_scores_are_finite(case, trouble):
+def test_scores_are_finite(awkward, trouble):
     x = AWKWARD[trouble](samples.plane()[0])
-    detector = case.fit(x)
+    detector = awkward.fit(x)
     assert np.isfinite(detector.decision_scores_).all()
     assert np.isfinite(detector.threshold_)
     assert np.isfinite(detector.decision_function(x + 1)).all()
     assert trouble != "identical rows" or not detector.labels_.any()
 
 
-def test_a_huge_cell_ranks_first_and_leaves_the_others_ranked(case):
+def test_a_huge_cell_ranks_first_and_leaves_the_others_ranked(awkward):
     x, truth = samples.plane(400, 12)
     x[0, 2] = 1e30
-    detector = case.fit(x)
+    detector = awkward.fit(x)
     assert detector.decision_scores_.argmax() == 0
-    assert detector.labels_[0] == 1
-    assert roc_auc_score(truth[1:], detector.decision_scores_[1:]) >= case.least_auroc
+    if detector.contamination != 0:  # A row declared clean may be the one that sets the threshold.
+        assert detector.labels_[0] == 1
+    assert roc_auc_score(truth[1:], detector.decision_scores_[1:]) >= awkward.least_auroc
     reason, _ = detector.explain(x[:2], top=1).to_dict("records")
     assert str(reason["column"]).endswith("2")
     assert reason["observed"] == 1e30
     assert abs(reason["expected"]) < 20
 
 
-def test_large_values_keep_their_differences(case):
+def test_large_values_keep_their_differences(awkward):
     x, truth = samples.plane(400, 12)
-    assert roc_auc_score(truth, case.fit(1.7e9 + 10 * x).decision_scores_) >= case.least_auroc
+    assert roc_auc_score(truth, awkward.fit(1.7e9 + 10 * x).decision_scores_) >= awkward.least_auroc
 
 
-def test_mixed_columns(case):
+def test_mixed_columns(awkward):
     with pytest.warns(
         mv.DataWarning, match=r"line \(row number\).*reference \(identifier\).*free text"
     ):
-        detector = case.fit(samples.orders(), contamination=0.05)
+        detector = awkward.fit(samples.orders(), contamination=0.05)
     later = samples.orders(first=50_000)
     assert detector.predict(later).mean() < 0.15
     unseen = detector.decision_function(later.assign(city="Quito"))
@@ -196,17 +206,19 @@ def test_explanations(fit):
 
 def test_score_fn_is_pure_jax(fit):
     score, features = fit.detector.score_fn(), fit.detector.encode(fit.rows(slice(-5, None)))
-    scores, slopes = jax.jit(jax.vmap(jax.value_and_grad(score)))(features)
+    given = fit.given(slice(-5, None))
+    scores, slopes = jax.jit(jax.vmap(jax.value_and_grad(score)))(features, **given)
     assert_same(scores, fit.detector.decision_scores_[-5:])
-    assert_same(jax.jit(score)(features), scores)
+    assert_same(jax.jit(score)(features, **given), scores)
     assert all(np.isfinite(leaf).all() and leaf.any() for leaf in jax.tree.leaves(slopes))
 
 
 def test_an_exported_scorer_takes_any_number_of_rows_on_any_platform(fit):
-    exported = jax.export.deserialize(fit.detector.export().serialize())
+    given = {name: np.int32(values) for name, values in fit.given(slice(-5, None)).items()}
+    exported = jax.export.deserialize(fit.detector.export(**fit.given(0)).serialize())
     assert exported.platforms == ("cpu", "cuda", "tpu")
     assert all(jax.export.is_symbolic_dim(aval.shape[0]) for aval in exported.in_avals)
-    scores = exported.call(fit.detector.encode(fit.rows(slice(-5, None))))
+    scores = exported.call(fit.detector.encode(fit.rows(slice(-5, None))), **given)
     assert_same(scores, fit.detector.decision_scores_[-5:])
 
 
@@ -214,14 +226,16 @@ def test_a_fraction_flags_that_share(case):
     detector = case.fit(samples.frame(), contamination=0.1)
     assert detector.labels_.sum() == 40
     assert detector.set_threshold(0.025).labels_.sum() == 10
-    assert detector.p_values(samples.frame()).min() == pytest.approx(2 / 401)
+    p_values = detector.p_values(samples.frame(), **case.given(np.arange(400)))
+    assert p_values.min() == pytest.approx(2 / 401)
     with pytest.raises(ValueError, match="calibration="):
         detector.set_threshold(0)
 
 
 def test_clean_training_keeps_the_false_alarm_rate(case):
     detector = case.fit(samples.frame(), contamination=0, false_alarm_rate=0.1)
-    assert 0.02 < detector.predict(samples.frame(2000, seed=1)).mean() < 0.2
+    flags = detector.predict(samples.frame(2000, seed=1), **case.given(np.arange(2000)))
+    assert 0.02 < flags.mean() < 0.2
 
 
 def test_a_saved_model_scores_alike(fit, tmp_path):

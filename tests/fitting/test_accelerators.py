@@ -27,7 +27,7 @@ OTHER_STEPS = [
     (Case("DERM", {"aggregation": "term"}), X),
 ]
 NO_STEPS_ON_A_TABLE = "GDE", "GMM", "Neighbors", "OCSVM", "SRR"
-STEPS = [*((case, X) for case in CASES if case.name not in NO_STEPS_ON_A_TABLE), *OTHER_STEPS]
+STEPS = [(c, X) for c in CASES if c.name not in NO_STEPS_ON_A_TABLE and not c.variant] + OTHER_STEPS
 
 
 class ReachedTrainingError(Exception):

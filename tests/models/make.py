@@ -75,7 +75,7 @@ def recipes():
         "RDA.table.cells": lambda: mv.RDA(penalty="cell", **SMALL).fit(table),
         "SRR.images.cutpaste": lambda: mv.SRR(representation="cutpaste", epochs=3).fit(images),
     }
-    for case in CASES:
+    for case in (case for case in CASES if not case.variant):
         small = {name: value for name, value in SMALL.items() if name in case.build().get_params()}
         for kind in ["table", *({"images"} & set(case.kinds))]:
             data = images if kind == "images" else table
