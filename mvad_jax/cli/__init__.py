@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from mvad_jax.cli.arguments import build_parser
 from mvad_jax.cli.terminal import printable
-from mvad_jax.data.notices import DataWarning
+from mvad_jax.data.notices import ON_COMMAND_LINE, DataWarning
 
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
@@ -21,6 +21,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
             warnings.simplefilter("always", DataWarning)
             warnings.filterwarnings("ignore", "columns left out", DataWarning)  # In the summary.
             warnings.showwarning = lambda message, *_: _say(f"note: {message}")
+            ON_COMMAND_LINE.set()
+            stack.callback(ON_COMMAND_LINE.clear)
             if arguments is None:
                 _speed_up(stack)
             from mvad_jax.cli import commands  # Only now, so that --help need not wait for JAX.

@@ -2,11 +2,25 @@
 
 import contextlib
 import inspect
+import threading
 import warnings
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 _PACKAGE = str(Path(__file__).parents[1])
+_KEYWORDS = {
+    "--skip-line": "skip_lines=[{}]",
+    "--keep-line": "keep_lines=[{}]",
+    "--header-line": "header_line={}",
+    "--encoding": "encoding",
+    "--sheet": "sheet",
+    "--decimal-comma": "decimal_comma=True",
+    "--decimal-point": "decimal_comma=False",
+    "--day-first": "day_first=True",
+    "--month-first": "day_first=False",
+}
+
+ON_COMMAND_LINE = threading.Event()
 
 
 class DataWarning(UserWarning):
@@ -28,6 +42,17 @@ def naming(subject: str) -> Iterator[None]:
         yield
     except ValueError as error:
         raise ValueError(f"{subject}: {error}") from None
+
+
+def option(flag: str, value: object = "") -> str:
+    """A way to read a file, as this user would write it: to the command, or in Python.
+
+    >>> option("--skip-line", 3)
+    "read_table's skip_lines=[3]"
+    """
+    if ON_COMMAND_LINE.is_set():
+        return f"{flag} {value}".rstrip()
+    return f"read_table's {_KEYWORDS[flag].format(value)}"
 
 
 def listed(items: Iterable[object], most: int = 8) -> str:

@@ -152,6 +152,22 @@ def test_bad_input_is_one_line_and_loses_nothing(mvad, command, complaint):
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
 
 
+@pytest.mark.parametrize(
+    ("text", "flag", "keyword"),
+    [
+        ("a,b\n1,2\n3,4,5\n6,7\n8,9\n", "--skip-line 3", "skip_lines=[3]"),
+        ("a;b\n1,234;1\n2,345;5\n3,456;2\n", "--decimal-comma", "decimal_comma=True"),
+        ("a,b\n01/02/2024,1\n03/04/2024,5\n05/06/2024,2\n", "--day-first", "day_first=True"),
+    ],
+)
+def test_a_remedy_is_worded_for_the_command_or_for_python(mvad, text, flag, keyword):
+    Path("doubt.csv").write_text(text)
+    assert flag in mvad("detect doubt.csv", status=1)
+    with pytest.raises(ValueError, match=re.escape(f"read_table's {keyword}")) as refusal:
+        mv.GDE().fit("doubt.csv")
+    assert "--" not in str(refusal.value)
+
+
 def test_a_bad_option_is_one_line(mvad):
     (line,) = mvad("detect orders.csv --method magic", status=2).splitlines()
     assert "--method" in line

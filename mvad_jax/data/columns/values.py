@@ -12,7 +12,7 @@ from mvad_jax.data.columns.dates import read_dates, typed_seconds
 from mvad_jax.data.columns.numbers import Amounts, doubtful_numbers, plain_numbers
 from mvad_jax.data.columns.readings import Readings
 from mvad_jax.data.columns.units import Denomination, conversion
-from mvad_jax.data.notices import listed, tell
+from mvad_jax.data.notices import listed, option, tell
 from mvad_jax.data.table import Name, Table
 
 
@@ -20,17 +20,20 @@ class _Notation(NamedTuple):
     noun: str
     doubtful: Callable[[Readings], np.ndarray]
     question: str
+    answers: tuple[str, str]
 
 
 _NUMBERS = _Notation(
     "number",
     doubtful_numbers,
-    "may have a decimal mark or a thousands separator. Pass --decimal-comma or --decimal-point",
+    "may have a decimal mark or a thousands separator",
+    ("--decimal-comma", "--decimal-point"),
 )
 _DATES = _Notation(
     "date",
     lambda readings: readings.two_faced,
-    "may start with the day or with the month. Pass --day-first or --month-first",
+    "may start with the day or with the month",
+    ("--day-first", "--month-first"),
 )
 
 
@@ -137,7 +140,8 @@ def _check(
     if convention is None and (doubtful := notation.doubtful(readings)).any():
         example = quoted(int(cells.spread(doubtful, False).argmax()))
         raise ValueError(
-            f"column {name!r}: {example} {notation.question}, or in Python convert the column"
+            f"column {name!r}: {example} {notation.question}. "
+            f"Pass {' or '.join(map(option, notation.answers))}, or convert the column"
         )
     noun = notation.noun
     unit = f" in {readings.unit}" if readings.unit else ""

@@ -14,7 +14,7 @@ from mvad_jax.data.columns.text import flags
 from mvad_jax.data.files.header import LINE, Header, find_header
 from mvad_jax.data.files.options import FileOptions
 from mvad_jax.data.files.stray_rows import refuse_stray_rows
-from mvad_jax.data.notices import tell
+from mvad_jax.data.notices import option, tell
 from mvad_jax.data.table import Name, Table, check_width, distinct_names
 
 LONGEST_ROW = 2**25
@@ -33,7 +33,9 @@ def read_delimited(text: str, options: FileOptions) -> Table:
 
 def check_text(text: str, options: FileOptions) -> None:
     if "\0" in text[:1000]:
-        raise ValueError(f"this is not {options.encoding} text; if it is text, pass its --encoding")
+        raise ValueError(
+            f"this is not {options.encoding} text; if it is text, pass {option('--encoding')}"
+        )
 
 
 def without_skipped(text: str, options: FileOptions, first_line: int = 1) -> str:
@@ -102,10 +104,11 @@ def _parse(
         line, unended = starts[row.number - 1], row.number == len(table) and body[-1] not in "\r\n"
         short = row.actual_columns < row.expected_columns
         if not short or (line not in keep_lines and _is_doubtful(row, header.ragged, unended)):
-            keep = f", or --keep-line {line} if its last cells are empty" if short else ""
+            keep = f", or {option('--keep-line', line)} if its last cells are empty"
             raise ValueError(
                 f"line {line} has {row.actual_columns} cells where the others have "
-                f"{row.expected_columns}. Mend it, or pass --skip-line {line}{keep}"
+                f"{row.expected_columns}. Mend it, or pass {option('--skip-line', line)}"
+                + (keep if short else "")
             )
     return columns, starts, starts[filled[0].number - 1] if filled else None
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from mvad_jax.data.frames import as_table, from_columns, with_names
-from mvad_jax.data.notices import listed, tell
+from mvad_jax.data.notices import listed, option, tell
 from mvad_jax.data.table import Table
 
 
@@ -73,7 +73,9 @@ def _rows_in(document: dict[str, Any], key: str | None) -> Any:
         if shared and (not lists or shared == set.union(*map(set, parts))):
             return _along_rows(document)
     if len(lists) > 1:
-        raise ValueError(f"it holds several tables; --sheet chooses from {listed(lists)}")
+        raise ValueError(
+            f"it holds several tables; {option('--sheet')} chooses from {listed(lists)}"
+        )
     return next(iter(lists.values()), document)
 
 

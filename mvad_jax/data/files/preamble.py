@@ -8,6 +8,7 @@ import numpy as np
 
 from mvad_jax.data.columns.text import GAPS
 from mvad_jax.data.files.options import FileOptions
+from mvad_jax.data.notices import option
 
 NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*(?:[eE][-+]?\d+)?")
 _VALUE = re.compile(r"\W*\d")
@@ -41,8 +42,9 @@ def header_position(records: list[Record], options: FileOptions) -> int:
     at = _past_preamble(records, at, options)
     if _looks_like_data(records[at], records[at + 1 :]):
         raise ValueError(
-            f"line {records[at].line} looks like data, not column names. Pass --header-line 0 if "
-            "the columns have no names, or else the number of their line"
+            f"line {records[at].line} looks like data, not column names. Pass "
+            f"{option('--header-line', 0)} if the columns have no names, or else the number of "
+            "their line"
         )
     return at
 
@@ -113,8 +115,9 @@ def _past_preamble(records: list[Record], first: int, options: FileOptions) -> i
         return named[0]
     lines = [records[at].line for at in (named[0], *named[1:][-2:])]
     raise ValueError(
-        f"the column names may be on line {' or '.join(map(str, lines))}. Pass --header-line N for "
-        f"the one that has them. If line {lines[-1]} holds units, pass --skip-line {lines[-1]}"
+        f"the column names may be on line {' or '.join(map(str, lines))}. Pass "
+        f"{option('--header-line', 'N')} for the one that has them. If line {lines[-1]} holds "
+        f"units, pass {option('--skip-line', lines[-1])}"
     )
 
 

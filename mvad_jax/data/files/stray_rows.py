@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from mvad_jax.data.columns import text
 from mvad_jax.data.columns.numbers import read_numbers
 from mvad_jax.data.files.preamble import NUMBER
+from mvad_jax.data.notices import option
 from mvad_jax.data.table import Table, distinct_names
 
 _SUMMARY = re.compile(r"((grand|sub) ?)?(totals?|sum|average|mean)\b.{0,20}", re.IGNORECASE)
@@ -32,8 +33,8 @@ def refuse_stray_rows(
     for row, what in _stray_rows(table.select(table.names[:_COLUMNS_CHECKED]), at_start, at_end):
         if (line := table.lines[row]) not in keep_lines:
             raise ValueError(
-                f"line {line} looks like {what}. Pass --skip-line {line} to leave it out, or "
-                f"--keep-line {line} if it is data"
+                f"line {line} looks like {what}. Pass {option('--skip-line', line)} to leave it "
+                f"out, or {option('--keep-line', line)} if it is data"
             )
 
 

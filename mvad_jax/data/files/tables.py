@@ -13,6 +13,7 @@ from mvad_jax.data.files.delimited import LONGEST_ROW, read_delimited
 from mvad_jax.data.files.folders import ending
 from mvad_jax.data.files.json_records import read_json, read_json_lines
 from mvad_jax.data.files.options import FileOptions
+from mvad_jax.data.notices import option
 from mvad_jax.data.table import Table
 
 _FORMATS = dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods"), "workbook")
@@ -70,7 +71,7 @@ def decoding(encoding: str, whole: bool = False) -> Iterator[None]:
     try:
         "a".encode(encoding)
     except LookupError:
-        raise ValueError(f"--encoding {encoding} is not a known encoding") from None
+        raise ValueError(f"{encoding} is not a known encoding") from None
     try:
         yield
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
@@ -79,7 +80,7 @@ def decoding(encoding: str, whole: bool = False) -> Iterator[None]:
         line = error.object.count(b"\n", 0, error.start) + 1
         where = f"line {line}" if whole else repr(error.object[: error.end][-30:])[1:]
         raise ValueError(
-            f"{where} is not {encoding} text; pass its --encoding, such as cp1252 or utf-16"
+            f"{where} is not {encoding} text; pass {option('--encoding')}, such as cp1252 or utf-16"
         ) from None
 
 

@@ -14,7 +14,7 @@ from xml.etree import ElementTree
 import numpy as np
 import python_calamine as calamine
 
-from mvad_jax.data.notices import listed, tell
+from mvad_jax.data.notices import listed, option, tell
 
 _DAY_ZERO = datetime.datetime(1899, 12, 31)
 _FILLED_CELL = rb'<(?:\w+:)?c r="%s"[^>/]*>'
@@ -36,11 +36,14 @@ def sheet_as_csv(path: Path, sheet: str | None) -> str:
             if rows := _rows(data, name):
                 break
         else:
-            raise ValueError(f"the sheet holds no table; --sheet chooses from {listed(names)}")
+            raise ValueError(
+                f"the sheet holds no table; {option('--sheet')} chooses from {listed(names)}"
+            )
     except (calamine.CalamineError, zipfile.BadZipFile, ElementTree.ParseError) as error:
         raise ValueError(f"not a readable workbook ({error})") from None
     if sheet is None and len(grids) > 1:
-        tell(f"read the sheet {name!r}; --sheet chooses from {listed(own.name for own in grids)}")
+        sheets = listed(own.name for own in grids)
+        tell(f"read the sheet {name!r}; {option('--sheet')} chooses from {sheets}")
     # Hours past a day, in a format that does not count them, come as a date in 1900.
     elapsed = {at for row in rows for at, cell in enumerate(row) if _in_1900(cell)}
     elapsed = {at for at in elapsed if any(type(r[at]) is datetime.time for r in rows if r)}

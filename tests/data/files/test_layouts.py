@@ -79,7 +79,7 @@ def test_json_records_under_a_key(read):
     assert cells(read('{"load": 1, "use": {"cpu": 2}}', "one.json")) == [[1, {"cpu": 2}]]
     assert cells(read('[["a", "b"], [1, 2]]', "lists.json")) == [[1, 2]]
     both = f'{{"users": [{{"n": 1}}], "rows": {rows}}}'
-    with pytest.raises(ValueError, match="--sheet chooses from users, rows"):
+    with pytest.raises(ValueError, match="read_table's sheet chooses from users, rows"):
         read(both, "table.json")
     assert_clean(read(both, "table.json", sheet="rows"))
 
@@ -106,7 +106,7 @@ def test_layouts_of_format_1_find_their_columns(read):
 @pytest.mark.parametrize("preamble", ["Logger,X200,v2\n", "Logger,X200,v2\nSerial,4711,new\n"])
 def test_a_preamble_that_could_be_the_names_needs_the_users_word(read, preamble):
     line = preamble.count("\n") + 1
-    with pytest.raises(ValueError, match=f"names may be on line 1 or {line}.*--header-line"):
+    with pytest.raises(ValueError, match=f"names may be on line 1 or {line}.*header_line=N"):
         read(preamble + CLEAN)
     assert_clean(read(preamble + CLEAN, header_line=line))
 

@@ -125,14 +125,18 @@ def test_other_formats(read, tmp_path):
     [
         (
             lines(HEADER, ",EUR,items,", *ROWS),
-            "line 2 .* units.*--skip-line 2",
+            "line 2 .* units.*skip_lines=.2",
             {"skip_lines": [2]},
         ),
-        (CLEAN + "Total,1502264.25,27,\n", "line 8 .* totals.*--skip-line 8", {"skip_lines": [8]}),
+        (CLEAN + "Total,1502264.25,27,\n", "line 8 .* totals.*skip_lines=.8", {"skip_lines": [8]}),
         (CLEAN + ",1502264.25,27,\n", "line 8 .* totals", {"skip_lines": [8]}),
         (lines(HEADER, *ROWS[:3], HEADER, *ROWS[3:]), "line 5 .* names again", {"skip_lines": [5]}),
         (CLEAN + "\nSource: our books\n", "line 9 has 1 cells", {"skip_lines": [9]}),
-        (CLEAN.encode("cp1252"), "line 3 is not utf-8.*--encoding", {"encoding": "cp1252"}),
+        (
+            CLEAN.encode("cp1252"),
+            "line 3 is not utf-8.*read_table's encoding",
+            {"encoding": "cp1252"},
+        ),
     ],
 )
 def test_a_doubt_names_the_line_and_the_option_that_settles_it(read, contents, complaint, remedy):
@@ -146,7 +150,7 @@ def test_a_row_that_only_looks_like_a_total_can_be_kept(read):
 
 
 def test_a_file_without_names_is_not_read_as_if_it_had_them(read):
-    with pytest.raises(ValueError, match=r"line 1 looks like data.*--header-line 0"):
+    with pytest.raises(ValueError, match=r"line 1 looks like data.*header_line=0"):
         read(lines(*ROWS))
     assert len(read(lines(*ROWS), header_line=0)) == 6
     assert read("2021,2022\n5,1\n3,4\n").names == ["2021", "2022"]
@@ -166,9 +170,7 @@ def test_ambiguous_cells_need_the_users_word(read, cells, option, without, under
         typed = read_training_table(table, {"x": "date" if option == "day_first" else "number"})
         return typed.dates[0][0] if option == "day_first" else typed.numbers[0, 0]
 
-    with pytest.raises(
-        ValueError, match=rf"'x': '{cells[0]}' \(line 2\).*--{option.replace('_', '-')}"
-    ):
+    with pytest.raises(ValueError, match=rf"'x': '{cells[0]}' \(line 2\).*{option}=True"):
         first_value()
     assert (first_value(**{option: False}), first_value(**{option: True})) == (without, under)
 
@@ -198,7 +200,7 @@ def test_rows_know_their_lines(read):
         ("", "a.csv", "holds no table"),
         ('a,b\n1,x\n2,"y\n3,z\n', "a.csv", "quote on line 3 is never closed"),
         ("a,b\n1,2\n3,4,5\n6,7\n8,9\n", "a.csv", "line 3 has 3 cells"),
-        ("a,b,c\n1,2,3\n4,5,6\n7,8", "a.csv", "line 4 has 2 cells.*--keep-line 4"),
+        ("a,b,c\n1,2,3\n4,5,6\n7,8", "a.csv", "line 4 has 2 cells.*keep_lines=.4"),
         ('a,b,c\n1,2,3\n4,"5\n6,7,8\n', "a.csv", "quote on line 3 is never closed"),
         ('[{"a": 1},\n{"a": }]', "a.json", "line 2 is not JSON"),
         ('[{"a": 1}, 2]', "a.json", "row 1 is not a JSON object"),
