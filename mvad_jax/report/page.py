@@ -121,7 +121,8 @@ def write_page(
         maps = detector.residual_map(images, **given_for(rows, given))
         # A map holds shares, which would make an ordinary image look as guilty as any.
         maps = maps * (ranking.scores[rows] - ranking.scores.min())[:, None, None]
-        peak = np.median(maps[: min(len(highest), _FULLY_LIT)].max((1, 2)))
+        lit = min(len(highest), int(ranking.flagged.sum()) or _FULLY_LIT, _FULLY_LIT)
+        peak = np.median(maps[:lit].max((1, 2)))
         pairs = zip(detector.encode(images), maps, strict=True)
         parts["pictures"] = [residual_picture(image, residual, peak) for image, residual in pairs]
         parts["ordinary"] = described(ordinary)

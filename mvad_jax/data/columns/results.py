@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 RESULT_COLUMNS = ("anomaly_score", "is_anomaly", "p_value", "reason")
 _PREFIX = "mvad_"
-_RESULT = re.compile(rf"\s*(?:{_PREFIX})*({'|'.join(RESULT_COLUMNS)})\s*", re.I | re.A)
 
 
 def result_names(taken: Sequence[str | int]) -> list[str]:
@@ -16,8 +15,8 @@ def result_names(taken: Sequence[str | int]) -> list[str]:
     """
     names = []
     for name, own in zip(RESULT_COLUMNS, _namesakes(taken), strict=True):
-        prefixes = own[-1].lower().count(_PREFIX) + 1 if own else 0
-        names.append(_PREFIX * prefixes + name)
+        counts = [other.count(_PREFIX) for other in own if other == _plain(other)]
+        names.append(_PREFIX * (max(counts, default=-1) + 1) + name)
     return names
 
 
@@ -43,9 +42,13 @@ def latest_results(names: Sequence[str | int]) -> list[str]:
 
 
 def _namesakes(names: Sequence[str | int]) -> list[list[str]]:
-    """For each result, the columns that have its name, from the fewest prefixes to the most."""
+    """For each result, the columns that have its name, with the likeliest to be the latest last."""
     found: dict[str, list[str]] = {name: [] for name in RESULT_COLUMNS}
     for name in map(str, names):
-        if match := _RESULT.fullmatch(name):
-            found[match[1].casefold()].append(name)
-    return [sorted(own, key=lambda name: len(name.strip())) for own in found.values()]
+        found.get(_plain(name).replace(_PREFIX, ""), []).append(name)
+    return [sorted(own, key=lambda n: (len(_plain(n)), n == _plain(n))) for own in found.values()]
+
+
+def _plain(name: str) -> str:
+    """Spreadsheets and R respell a heading, as "Anomaly Score" or "p.value"."""
+    return re.sub(r"[ .-]", "_", name.strip().lower())
