@@ -14,7 +14,7 @@ from benchmarks import suites
 names = [module.name for module in pkgutil.iter_modules(suites.__path__)]
 parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
 parser.add_argument("name", choices=[*names, "all"])
-parser.add_argument("--data", type=Path, default=Path("data"), help="see docs/results.md")
+parser.add_argument("--data", type=Path, default=Path("data"), help="see docs/results/index.md")
 options = parser.parse_args()
 
 versions = (f"{name} {importlib.metadata.version(name)}" for name in ("jax", "torch", "pyod"))

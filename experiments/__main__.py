@@ -11,7 +11,7 @@ from experiments.study import Study
 names = [module.name for module in pkgutil.iter_modules(studies.__path__)]
 parser = argparse.ArgumentParser("python -m experiments", description=__doc__)
 parser.add_argument("name", choices=[*names, "all"], metavar="NAME", help="%(choices)s")
-parser.add_argument("--data", type=Path, default=Path("data"), help="see docs/results.md")
+parser.add_argument("--data", type=Path, default=Path("data"), help="see docs/results/index.md")
 parser.add_argument("--out", type=Path, default=Path("results"))
 parser.add_argument("--quick", action="store_true", help="a small run on generated data")
 parser.add_argument("--seeds", type=int, help="how many, in place of the study's own count")

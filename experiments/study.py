@@ -60,7 +60,7 @@ class Study:
     def files(self, pattern: str) -> list[Path]:
         """The data files that match. A study must not average over nothing and say nothing."""
         if not (paths := sorted(self.data.glob(pattern))):
-            raise SystemExit(f"{self.name} needs {self.data / pattern}; see docs/results.md")
+            raise SystemExit(f"{self.name} needs {self.data / pattern}; see docs/results/index.md")
         return paths
 
     def file(self, name: str) -> Path:

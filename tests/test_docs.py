@@ -9,7 +9,7 @@ import mvad_jax as mv
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 
 
 @each_page
@@ -27,6 +27,12 @@ def test_examples_run(page, tmp_path, monkeypatch):
 def test_links_resolve(page):
     targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_manual_stays_short():
+    results = ROOT / "docs/results"
+    words = sum(len(page.read_text().split()) for page in PAGES if results not in page.parents)
+    assert words < 16_000
 
 
 def test_the_reference_lists_every_public_name():

@@ -38,6 +38,20 @@ def stream(source: Any, *, memory: float | None = None, **options: Any) -> Strea
         memory: About how many bytes the work on it may take. It sets the size of the sample and
             of the blocks, and an input that fits is held whole.
         options: How to read a text file, as for `read_table`.
+
+    A fit in memory is reckoned at 32 bytes for a cell, more for long text, and 8 for a byte of an
+    image. Outside the sample, a new category is rare and a word among numbers is missing. A row of
+    totals is found only by its label. Mixed image sizes follow 64 records spread over the source.
+
+    In a folder, part-2 comes before part-10, and columns are matched by name. CSV files must have
+    the same columns, and `options` apply to each. In other files a column may be missing, and types
+    are widened to a common one or else become text. A folder with more images than Parquet files,
+    or half as many as text files, is a folder of images.
+
+    A record is an array, a pair of an array and its label, or a dict. In a dict, an entry with two
+    or three axes is the image; without one, the scalars and vectors are columns. The entry "label"
+    is never a feature. A Grain `MapDataset`, `IterDataset`, `DataLoader` or source must be finite
+    and not batched, and an iterable must give the same records in the same order each time.
     """
     found = _as_stream(source, FileOptions(**options), None, np.ndarray)
     if found is None and (_is_sequence(source) or _is_iterable(source)):
@@ -97,7 +111,25 @@ def are_images(data: Any) -> bool:
 
 
 def read_table(path: str | os.PathLike[str], **options: Any) -> Table:
-    """A table file as any detector takes it. "-" is standard input; for options, `FileOptions`."""
+    """A table file as any detector takes it. "-" is standard input.
+
+    The options are the command's: `encoding`, `delimiter`, `sheet`, `header_line`, `skip_lines`,
+    `keep_lines`, `decimal_comma` and `day_first`.
+
+    Up to ten cells far from an .xlsx table are skipped, with a note. If an archive's "y" or
+    "labels" fits only the last axis of its array, the examples lie along that axis.
+
+    These rules hold for the cells of files and frames alike:
+
+    - An amount marked DR is negative; where only CR is marked, that is.
+    - A cell whose unit does not convert, or a vector of another length, is missing and is reported.
+      A currency or kind of unit needs 1% of the rows to get a column of its own.
+    - "<0.5" is read as its bound, unless half of the column's values are bounds. "12A" and "3rd"
+      are categories.
+    - A workbook's mm:ss, and .ods durations that are all under a day, pass for times of day.
+    - A period is read as its start. A timestamp without a year gives only its time of day, and a
+      zone name that several zones share, such as IST, is not applied.
+    """
     from mvad_jax.data.files.tables import read_table_file
 
     path, chosen = Path(path), FileOptions(**options)
@@ -129,6 +161,17 @@ def read_dataset(source: Any, shape: Sequence[int] | None = None) -> Dataset:
 
     Image files, and TFDS images of mixed sizes, are brought to `shape`: (height, width) or
     (height, width, channels). By default that is their commonest size, at most 64 pixels a side.
+
+    A folder is read in order of name, with its subfolders and linked folders. Other files in it are
+    skipped with a note, unless they are hidden. An image that is unreadable, or beyond Pillow's
+    limit of about 179 million pixels, is an error that names it.
+
+    - There are three channels if any file has colour. Transparency is laid over white, EXIF
+      rotation is undone, and palettes and CMYK become grey or RGB.
+    - 16-bit files stay uint16, and any 8-bit files beside them are scaled up. Floats, and signed or
+      32-bit integers, become float32 and cannot be mixed with other kinds.
+    - Each page of a TIFF is an image, such as "stack.tif[2]". An animation gives its first frame.
+    - In scoring, a colour file given to a grey model is converted, with a warning.
     """
     if isinstance(source, Dataset):
         return source
@@ -151,7 +194,12 @@ def load_tfds(
     """A split of a TensorFlow Datasets data set, prepared first if need be.
 
     `split` is in TFDS's notation, such as "test" or "train[:10%]"; by default it is "train", or
-    the first split there is. The supervised target becomes `columns["label"]`.
+    the first split there is. The supervised target becomes `columns["label"]`, by name where
+    the classes have names. Rows come in the order of the shards.
+
+    A set with an image, or a tensor of two or three axes, gives that feature. Any other gives a
+    table of its scalars and vectors. "emnist" means its config "balanced", and its images are
+    turned upright. A set is prepared as `array_record` or, if that is not installed, as TFRecord.
     """
     from mvad_jax.data.streams.tfds import open_tfds
 

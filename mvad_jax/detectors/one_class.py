@@ -76,6 +76,10 @@ def _is_own_classifier(value: Any) -> bool:
 class GDE(OneClassDetector):
     """One Gaussian. The score is the Mahalanobis distance.
 
+    The estimated shrinkage is that of scikit-learn's `OAS`, and at least 0.003. The diagonal is
+    each column's variance, with a tenth pooled from all columns. With more features than rows, the
+    fit uses the rows' Gram matrix, so memory stays linear in the features.
+
     Args:
         shrinkage: How far the covariance moves towards a diagonal. Unset, it is estimated.
     """
@@ -91,7 +95,8 @@ class GMM(OneClassDetector):
     """A mixture of Gaussians, for normal rows that fall into several groups.
 
     Args:
-        components: The number of Gaussians. One left with too few rows is dropped.
+        components: The number of Gaussians. One left with under 2% of the rows, or under five, is
+            dropped, because it would memorise outliers.
         shrinkage: As in `GDE`, for each component.
         iterations: The most rounds of expectation maximisation. It stops once no row moves.
         sample_size: A longer table is fitted on a sample of this many rows.
@@ -109,6 +114,9 @@ class GMM(OneClassDetector):
 @storable
 class Neighbors(OneClassDetector):
     """The mean distance to the nearest training rows, skipping one exact match.
+
+    Stored rows are searched in blocks of up to 4,096, so memory does not grow with the product of
+    stored and scored rows.
 
     Args:
         neighbors: How many of the nearest rows count.
@@ -153,6 +161,10 @@ class OCSVM(OneClassDetector):
 @storable
 class GOAD(OneClassDetector):
     """A network that tells random projections of normal rows apart, and fails on other rows.
+
+    The paper's score is minus the summed log-probability of the right projections. Its logarithm,
+    used here, ranks rows alike and keeps normal rows from tying at 0. The paper's sizes for thyroid
+    are `projections=256, hidden=(8, 8)`.
 
     Args:
         projections: The number of random affine projections.

@@ -57,6 +57,12 @@ def write_report(
         top: How many of the highest rows to show.
         title: What to call the data.
         given: What the detector takes when scoring, such as `condition=`.
+
+    A row is named by its line in a text file, its key, its image file, its pandas index or else its
+    position from 0. Up to 40 columns are shown, starting with identifiers and the marked cells, and
+    hovering shows up to 400 characters of a cell. If some scores lie far out, the score axis turns
+    logarithmic away from the median, and says "compressed scale". Reasons are counted over at most
+    the 10,000 highest rows of a stream.
     """
     COUNT.check("top", top)
     PAGE_FILE.check_place(path)

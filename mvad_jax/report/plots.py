@@ -1,6 +1,9 @@
 """Plots of a detector's results, for notebooks and for the report.
 
 Each takes what a detector returns, draws on `ax`, and returns it. With no `ax`, pyplot makes one.
+
+Names are drawn as written, so "$" never starts mathematics. A character that no font has is spelled
+out. After installing a font, delete `fontlist-*.json` in `matplotlib.get_cachedir()`.
 """
 
 from collections.abc import Mapping
