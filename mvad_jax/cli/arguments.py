@@ -64,6 +64,7 @@ def _add_model_options(parser: argparse.ArgumentParser) -> None:
         metavar="NAME",
         help=", ".join(METHODS),
     )
+    add("--published", action="store_true", help="the method as its paper has it")
     add("--checkpoint", metavar="FOLDER", help="save a long fit's progress, and resume from it")
     add("--seed", type=_count, default=0, metavar="N")
     add(

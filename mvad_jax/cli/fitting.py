@@ -2,6 +2,7 @@
 
 import inspect
 from argparse import Namespace
+from collections.abc import Callable
 from typing import Any
 
 import mvad_jax
@@ -11,6 +12,7 @@ from mvad_jax.data.encoders.encoder import Source
 from mvad_jax.data.labels import read_labels
 from mvad_jax.data.notices import naming
 from mvad_jax.detectors.base import Detector
+from mvad_jax.detectors.settings import FromPaper
 
 
 def fit_detector(options: Namespace, given: Input) -> tuple[Detector, Source]:
@@ -41,7 +43,7 @@ def _configured(options: Namespace, given: Input) -> Detector:
     if given.holds_table:
         types |= {name: "ignore" for name in (options.label, options.condition) if name is not None}
 
-    detector = getattr(mvad_jax, METHODS[options.method])(
+    detector = _builder(options)(
         contamination=options.contamination,
         random_state=options.seed,
         column_types=types or None,
@@ -57,6 +59,16 @@ def _configured(options: Namespace, given: Input) -> Detector:
         detector.set_params(contamination=0, false_alarm_rate=options.false_alarm_rate)
     detector.set_params(**dict(options.set)).check_settings()
     return detector
+
+
+def _builder(options: Namespace) -> Callable[..., Any]:
+    kind = getattr(mvad_jax, METHODS[options.method])
+    if not options.published:
+        return kind
+    if not issubclass(kind, FromPaper):
+        names = [m for m, name in METHODS.items() if issubclass(getattr(mvad_jax, name), FromPaper)]
+        raise ValueError(f"--published needs a --method from a paper: {', '.join(names)}")
+    return kind.published
 
 
 def _keyword(detector: Detector, option: str, keyword: str) -> str:

@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 
 from mvad_jax.detectors.base import Detector
-from mvad_jax.detectors.settings import SHARE, UNSET, setting
+from mvad_jax.detectors.settings import SHARE, UNSET, one_of, setting
 from mvad_jax.methods.vae.model import VariationalAutoencoder
 
 
@@ -18,9 +18,12 @@ class ConditionalDetector(Detector):
         contrast: From 0 to 1, how far a row's loss is measured against its losses under the other
             conditions. Unset, it is 0 for tables; for images it follows how well the model
             tells the training conditions apart.
+        prior: The codes' prior: the "standard" normal, or a "conditional" Gaussian r(z | c), whose
+            mean and variance are learnt for each condition and dimension.
     """
 
     contrast: float | None = setting(None, SHARE | UNSET)
+    prior: str = setting("standard", one_of("standard", "conditional"))
 
     def fit(self, X: Any, y: Any = None, *, condition: Any = None) -> Self:
         """Learn what is normal under each condition. `y` is ignored."""

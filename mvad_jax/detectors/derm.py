@@ -1,7 +1,7 @@
 """Collaborative autoencoders trained under DERM."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -16,6 +16,8 @@ from mvad_jax.detectors.settings import (
     REAL,
     UNSET,
     WIDTHS,
+    FromPaper,
+    one_of,
     setting,
 )
 from mvad_jax.fitting.plan import Inputs, Plan
@@ -27,7 +29,7 @@ from mvad_jax.storable import storable
 
 
 @storable
-class DERM(Detector):
+class DERM(FromPaper, Detector):
     """Autoencoders that learn the ordinary rows of a contaminated table and not the odd ones.
 
     Args:
@@ -36,6 +38,8 @@ class DERM(Detector):
         aggregation: How a batch's row losses become one: "derm", "term", "erm", or a JAX function
             of the losses. A function with a parameter named `t` is given `t`.
         t: DERM's power (1 if unset), or TERM's tilt (-1 if unset).
+        reduction: A row's loss is the "mean" or the "sum" of its squared errors over members and
+            features. That scale sets how hard TERM tilts. The score is always the mean.
         epochs: Passes over the rows. Unset, training takes about 500 steps; fewer if very wide.
         batch_size: Rows in each step.
         learning_rate: Adam's step size.
@@ -46,10 +50,18 @@ class DERM(Detector):
             `history_["weights"]`.
     """
 
+    published_settings: ClassVar[Mapping[str, Any]] = {
+        "reduction": "sum",
+        "dropout": 0,
+        "jitter": 0,
+        "loss_floor": 0,
+    }
+
     members: int = setting(fit.Settings.members, COUNT)
     hidden: Sequence[int] | None = setting(None, WIDTHS | UNSET)
     aggregation: Aggregation = setting(fit.Settings.aggregation, AGGREGATION)
     t: float | None = setting(None, REAL | UNSET)
+    reduction: str = setting(fit.Settings.reduction, one_of("mean", "sum"))
     epochs: int | None = setting(None, COUNT | UNSET)
     batch_size: int = setting(fit.Settings.batch_size, COUNT)
     learning_rate: float = setting(fit.Settings.learning_rate, POSITIVE)

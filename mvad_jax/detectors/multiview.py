@@ -17,6 +17,7 @@ from mvad_jax.detectors.settings import (
     SEVERAL,
     UNSET,
     WIDTHS,
+    FromPaper,
     Rule,
     mapping_to,
     one_of,
@@ -43,7 +44,7 @@ _SCORE_WEIGHTS = Rule(
 )
 
 
-class MultiViewDetector(Detector):
+class MultiViewDetector(FromPaper, Detector):
     """A detector for rows that are described by two or more views.
 
     `X` is a list of tables, a dict of them by name, or one table when `views` is set. A view that
@@ -54,6 +55,7 @@ class MultiViewDetector(Detector):
         hidden: Each encoder's widths, ending with the code. The decoder mirrors it.
         components: A view of more than 64 features is reduced to this many principal components.
             None keeps every feature.
+        squash: Bound each column by a tanh around its median, so that its tails do not rule.
         reconstruction_weight: The weight of each view decoded from its own code.
         cross_weight: The weight of each view decoded from the other views' codes.
         balance_views: Average a view's loss over its features, so that a wide view counts no more
@@ -73,10 +75,18 @@ class MultiViewDetector(Detector):
     """
 
     input_kinds: ClassVar[tuple[str, ...]] = ("views",)
+    published_settings: ClassVar[Mapping[str, Any]] = {
+        "components": None,
+        "squash": False,
+        "balance_views": False,
+        "input_noise": 0,
+        "scoring": "loss",
+    }
 
     views: Mapping[Any, Sequence[Any]] | None = setting(None, COLUMN_GROUPS | UNSET)
     hidden: Sequence[int] = setting((64, 16), WIDTHS)
     components: int | None = setting(fit.Settings.components, COUNT | UNSET)
+    squash: bool = setting(fit.Settings.squash, FLAG)
     reconstruction_weight: float = setting(fit.Settings.reconstruction_weight, NON_NEGATIVE)
     cross_weight: float = setting(fit.Settings.cross_weight, NON_NEGATIVE)
     balance_views: bool = setting(fit.Settings.balance_views, FLAG)
@@ -143,22 +153,32 @@ class CGAE(MultiViewDetector):
             cross-reconstruction and an attribute code for alignment.
         alignment_weight: The weight of the squared distance between the views' codes.
         loss: "gumbel" predicts each feature's bin; "squared" predicts its value.
-        bins: The number of bins of equal frequency into which each feature is cut.
+        bins: The number of bins into which each feature is cut.
+        binning: Whether they have equal "frequency" or equal "width".
         temperature: Of the Gumbel-softmax.
         code_noise: The deviation of the noise added to the codes in training.
     """
+
+    published_settings: ClassVar[Mapping[str, Any]] = {
+        **MultiViewDetector.published_settings,
+        "latent_spaces": "separate",
+        "reconstruction_weight": 1,
+        "binning": "width",
+        "code_noise": 0,
+    }
 
     latent_spaces: str = setting("single", one_of("single", "separate"))
     alignment_weight: float = setting(0.4, NON_NEGATIVE)
     loss: str = setting("gumbel", one_of("gumbel", "squared"))
     bins: int = setting(8, SEVERAL)
+    binning: str = setting(CGAEModel.binning, one_of("frequency", "width"))
     temperature: float = setting(1.0, POSITIVE)
     code_noise: float = setting(0.5, NON_NEGATIVE)
 
     def plan(self, inputs: Inputs) -> Plan:
         spaces = 1 if self.latent_spaces == "single" else 2
         bins = int(self.bins) if self.loss == "gumbel" else None
-        model = CGAEModel(tuple(map(int, self.hidden)), spaces, bins)
+        model = CGAEModel(tuple(map(int, self.hidden)), spaces, bins, self.binning)
         return self._plan_for(model, "alignment_weight", "temperature", "code_noise")
 
 
@@ -171,6 +191,12 @@ class MultiVAE(MultiViewDetector):
     Args:
         kl_weight: The weight of each posterior's divergence from the standard normal.
     """
+
+    published_settings: ClassVar[Mapping[str, Any]] = {
+        **MultiViewDetector.published_settings,
+        "reconstruction_weight": 0,
+        "kl_weight": 1,
+    }
 
     kl_weight: float = setting(0.01, NON_NEGATIVE)
 

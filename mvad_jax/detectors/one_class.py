@@ -15,6 +15,7 @@ from mvad_jax.detectors.settings import (
     SHARE,
     UNSET,
     WIDTHS,
+    FromPaper,
     Rule,
     one_of,
     setting,
@@ -159,7 +160,7 @@ class OCSVM(OneClassDetector):
 
 
 @storable
-class GOAD(OneClassDetector):
+class GOAD(FromPaper, OneClassDetector):
     """A network that tells random projections of normal rows apart, and fails on other rows.
 
     The paper's score is minus the summed log-probability of the right projections. Its logarithm,
@@ -176,6 +177,13 @@ class GOAD(OneClassDetector):
         batch_size: Rows in each step.
         learning_rate: Adam's step size.
     """
+
+    published_settings: ClassVar[Mapping[str, Any]] = {
+        "projections": 256,
+        "hidden": (8, 8),
+        "knee": None,
+        "flag_step": None,
+    }
 
     projections: int = setting(ProjectionTask.projections, SEVERAL)
     projection_size: int = setting(ProjectionTask.projection_size, COUNT)

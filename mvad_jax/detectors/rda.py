@@ -1,6 +1,6 @@
 """Robust deep autoencoders."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -15,6 +15,7 @@ from mvad_jax.detectors.settings import (
     POSITIVE,
     UNSET,
     WIDTHS,
+    FromPaper,
     number,
     one_of,
     setting,
@@ -30,7 +31,7 @@ _DECAY = number("a number above 0 and at most 1", lambda v: 0 < v <= 1)
 
 
 @storable
-class RDA(Detector):
+class RDA(FromPaper, Detector):
     """Splits data into a part L that an autoencoder restores and a sparse remainder S.
 
     Args:
@@ -56,6 +57,14 @@ class RDA(Detector):
     """
 
     input_kinds: ClassVar[tuple[str, ...]] = ("table", "images")
+    published_settings: ClassVar[Mapping[str, Any]] = {
+        "tied": True,
+        "trim": False,
+        "relative": False,
+        "rounds": 8,
+        "epochs": 800,
+        "decay": 1,
+    }
 
     penalty: str = setting(fit.Settings.penalty, one_of("row", "cell", "column"))
     lam: float | None = setting(None, POSITIVE | UNSET)

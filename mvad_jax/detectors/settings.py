@@ -1,10 +1,11 @@
 """Settings as dataclass fields that carry their own rule, with scikit-learn's protocol."""
 
+import copy
 import dataclasses
 import math
 import numbers
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple, Self, TypeVar, dataclass_transform
+from typing import Any, ClassVar, NamedTuple, Self, TypeVar, dataclass_transform
 
 import jax
 import numpy as np
@@ -148,3 +149,15 @@ class Configurable:
         )
         changed = (f"{name}={value}" for name, value, default in shown if value != default)
         return f"{type(self).__name__}({', '.join(changed)})"
+
+
+class FromPaper:
+    """A method whose defaults depart from its paper wherever that measured better."""
+
+    published_settings: ClassVar[Mapping[str, Any]]
+    """The settings that undo those departures."""
+
+    @classmethod
+    def published(cls, **settings: Any) -> Self:
+        """The paper's own form. Any `settings` given take precedence."""
+        return cls(**{**copy.deepcopy(cls.published_settings), **settings})

@@ -1,6 +1,6 @@
 """Anomaly detection from a few labels that need not be typical of the rest."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -15,6 +15,7 @@ from mvad_jax.detectors.settings import (
     SHARE,
     UNSET,
     WIDTHS,
+    FromPaper,
     Rule,
     one_of,
     setting,
@@ -37,7 +38,7 @@ _LABEL_VALUE = Rule(
 
 
 @storable
-class SPADE(Detector):
+class SPADE(FromPaper, Detector):
     """Learns from labelled anomalies, labelled normal rows or both, and from the unlabelled rest.
 
     Args:
@@ -51,6 +52,7 @@ class SPADE(Detector):
         most_pseudo_anomalies: The largest share of unlabelled rows to pseudo-label as anomalies.
         one_class_weight: The members' part in the score. At 0 it is the predictor's alone.
         hidden: The encoder's widths, ending with the code. For images, only the last counts.
+            "half" is two layers of half a table's width.
         alpha: The weight of the loss on pseudo-labelled rows.
         beta: The weight of the reconstruction loss.
         balanced: Give the two labelled classes equal weight, however many rows each has.
@@ -62,6 +64,16 @@ class SPADE(Detector):
     """
 
     input_kinds: ClassVar[tuple[str, ...]] = ("table", "images")
+    published_settings: ClassVar[Mapping[str, Any]] = {
+        "hidden": "half",
+        "members_see": "code",
+        "refine_members": False,
+        "most_pseudo_anomalies": 1,
+        "one_class_weight": 0,
+        "balanced": False,
+        "knee": None,
+        "flag_step": None,
+    }
 
     anomaly_value: Any = setting(None, _LABEL_VALUE | UNSET)
     classifier: OneClassDetector | OneClass | None = setting(None, CLASSIFIER | UNSET)
@@ -70,7 +82,7 @@ class SPADE(Detector):
     refine_members: bool = setting(fit.Settings.refine_members, FLAG)
     most_pseudo_anomalies: float = setting(fit.Settings.most_pseudo_anomalies, SHARE)
     one_class_weight: float = setting(fit.Settings.one_class_weight, SHARE)
-    hidden: Sequence[int] = setting(fit.Settings.hidden, WIDTHS)
+    hidden: Sequence[int] | str = setting(fit.Settings.hidden, WIDTHS | one_of("half"))
     alpha: float = setting(fit.Settings.alpha, NON_NEGATIVE)
     beta: float = setting(fit.Settings.beta, NON_NEGATIVE)
     balanced: bool = setting(fit.Settings.balanced, FLAG)

@@ -1,6 +1,7 @@
 """Self-supervise, refine, repeat: a one-class classifier for contaminated training data."""
 
-from typing import ClassVar
+from collections.abc import Mapping
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from mvad_jax.detectors.settings import (
     POSITIVE,
     SHARE,
     UNSET,
+    FromPaper,
     Rule,
     one_of,
     setting,
@@ -25,12 +27,12 @@ from mvad_jax.methods.srr import fit
 from mvad_jax.storable import storable
 
 _REPRESENTATION = (
-    one_of("auto", *fit.TASKS) | Rule("a GOAD()", lambda v: isinstance(v, GOAD)) | UNSET
+    one_of("auto", "learnt", *fit.TASKS) | Rule("a GOAD()", lambda v: isinstance(v, GOAD)) | UNSET
 )
 
 
 @storable
-class SRR(Detector):
+class SRR(FromPaper, Detector):
     """Drops the training rows that an ensemble finds suspect, then fits on the rest.
 
     Args:
@@ -38,12 +40,15 @@ class SRR(Detector):
             detector, or your own implementation of `methods.one_class.OneClass`.
         representation: What the classifier sees. None is the features themselves; "goad" or a
             `GOAD(...)` learns a representation of a table, and "rotation" or "cutpaste" one of
-            images. "auto" is None for a table and "rotation" for images.
+            images. "auto" is None for a table and "rotation" for images; "learnt" is the same,
+            but "goad" for a table.
         anomaly_share: Each member flags twice this share. Unset, it is `contamination` if that is
             a number, and otherwise estimated by Otsu's method.
         members: The number of classifiers, each fitted on its own part of the rows.
         votes: The number of members whose flags drop a row.
-        rounds: Rounds of refinement on the features themselves.
+        rounds: Rounds of refinement on the features themselves, each from the last one's rows.
+        refine_members: Fit members on parts of the rows kept so far. False fits them on parts of
+            all rows, and then `rounds` has no use.
         least_flagged: The least share that a member flags when the anomaly share is estimated.
         centre_vote: Also drop the rows farthest from the mean of those kept.
         caution: Where features are many for the rows, drop only clear outliers. 0 turns this off.
@@ -53,6 +58,15 @@ class SRR(Detector):
     """
 
     input_kinds: ClassVar[tuple[str, ...]] = ("table", "images")
+    published_settings: ClassVar[Mapping[str, Any]] = {
+        "classifier": GDE(knee=None, flag_step=None),
+        "representation": "learnt",
+        "votes": 1,
+        "refine_members": False,
+        "least_flagged": 0,
+        "centre_vote": False,
+        "caution": 0,
+    }
 
     classifier: OneClassDetector | OneClass | None = setting(None, CLASSIFIER | UNSET)
     representation: str | GOAD | None = setting(fit.Settings.representation, _REPRESENTATION)
@@ -60,6 +74,7 @@ class SRR(Detector):
     members: int = setting(Consensus.members, COUNT)
     votes: int = setting(Consensus.votes, COUNT)
     rounds: int = setting(fit.Settings.rounds, COUNT)
+    refine_members: bool = setting(fit.Settings.refine_members, FLAG)
     least_flagged: float = setting(Consensus.least_flagged, SHARE)
     centre_vote: bool = setting(Consensus.centre_vote, FLAG)
     caution: float = setting(Consensus.caution, NON_NEGATIVE)

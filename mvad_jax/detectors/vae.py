@@ -1,5 +1,8 @@
 """The VAE family. `VariationalDetector` and `ConditionalDetector` list the shared settings."""
 
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
 import numpy as np
 
 from mvad_jax.detectors.conditional import ConditionalDetector
@@ -27,6 +30,11 @@ class BetaVAE(VariationalDetector):
         warm_up: The share of training over which that weight rises from 0.
     """
 
+    published_settings: ClassVar[Mapping[str, Any]] = {
+        **VariationalDetector.published_settings,
+        "warm_up": 0,
+    }
+
     beta: float = setting(4.0, NON_NEGATIVE)
     warm_up: float = setting(0.2, FRACTION)
 
@@ -37,6 +45,11 @@ class BetaVAE(VariationalDetector):
 @storable
 class CVAE(ConditionalDetector, VariationalDetector):
     """Reconstruction loss + KL, with encoder and decoder given each row's condition."""
+
+    published_settings: ClassVar[Mapping[str, Any]] = {
+        **VariationalDetector.published_settings,
+        "contrast": 0,
+    }
 
     def plan(self, inputs: Inputs) -> Plan:
         return self._plan_for(terms.weighted_kl, beta=1.0)
@@ -50,6 +63,12 @@ class DCVAE(ConditionalDetector, VariationalDetector):
         beta: The weight of the KL term.
         gamma: The weight of the total correlation among a code's dimensions.
     """
+
+    published_settings: ClassVar[Mapping[str, Any]] = {
+        **CVAE.published_settings,
+        "prior": "conditional",
+        "gamma": 0,
+    }
 
     beta: float = setting(2.5, NON_NEGATIVE)
     gamma: float = setting(1.0, NON_NEGATIVE)
@@ -88,6 +107,8 @@ class RFVAE(VariationalDetector):
         entropy_weight: The final weight of the entropy that drives each relevance to 0 or 1.
         warm_up: The share of training over which KL's weights rise from 0.
     """
+
+    published_settings = BetaVAE.published_settings
 
     gamma: float = setting(6.4, NON_NEGATIVE)
     beta: float = setting(0.1, NON_NEGATIVE)

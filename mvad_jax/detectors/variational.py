@@ -1,12 +1,21 @@
 """What the detectors of the VAE family share."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
 
 from mvad_jax.detectors.base import Detector
-from mvad_jax.detectors.settings import COUNT, FRACTION, POSITIVE, UNSET, WIDTHS, one_of, setting
+from mvad_jax.detectors.settings import (
+    COUNT,
+    FRACTION,
+    POSITIVE,
+    UNSET,
+    WIDTHS,
+    FromPaper,
+    one_of,
+    setting,
+)
 from mvad_jax.fitting.plan import Plan
 from mvad_jax.methods.vae import fit
 from mvad_jax.methods.vae.model import UNKNOWN, VariationalAutoencoder
@@ -14,18 +23,19 @@ from mvad_jax.methods.vae.terms import Term
 from mvad_jax.numerics.blocks import map_blocks
 
 
-class VariationalDetector(Detector):
+class VariationalDetector(FromPaper, Detector):
     """The settings of every VAE. A member adds its loss terms and their weights.
 
     Args:
         hidden: The encoder's dense widths, ending with the code. Unset, they follow the data.
         network: "dense", or for images "convolutional".
         channels: The channels of each convolution. Each halves the image.
-        likelihood: "gaussian", or for images "bernoulli".
+        likelihood: "gaussian", or for images "bernoulli". "auto" is Bernoulli wherever it can be.
         noise_scale: The Gaussian likelihood's deviation, on the scale of `encode(X)`. Unset, it
             follows the data's variance.
         scoring: A row's loss when scoring: "error" is its squared error over twice `noise_scale`
             squared, plus KL. "elbo" is the negative ELBO, which for the Gaussian is the same.
+            "residual" is "error" without KL.
         dropout: The share of input cells hidden in training. Unset, it is 0.3, or 0 with fewer
             than five features, too few to stand in for each other.
         epochs: Passes over the rows. Unset, training takes 400 to 1,400 steps.
@@ -34,13 +44,18 @@ class VariationalDetector(Detector):
     """
 
     input_kinds: ClassVar[tuple[str, ...]] = ("table", "images")
+    published_settings: ClassVar[Mapping[str, Any]] = {
+        "likelihood": "auto",
+        "scoring": "residual",
+        "dropout": 0,
+    }
 
     hidden: Sequence[int] | None = setting(None, WIDTHS | UNSET)
     network: str = setting(fit.Settings.network, one_of("dense", "convolutional"))
     channels: Sequence[int] = setting(fit.Settings.channels, WIDTHS)
-    likelihood: str = setting(fit.Settings.likelihood, one_of("gaussian", "bernoulli"))
+    likelihood: str = setting(fit.Settings.likelihood, one_of("gaussian", "bernoulli", "auto"))
     noise_scale: float | None = setting(None, POSITIVE | UNSET)
-    scoring: str = setting(fit.Settings.scoring, one_of("error", "elbo"))
+    scoring: str = setting(fit.Settings.scoring, one_of("error", "elbo", "residual"))
     dropout: float | None = setting(None, FRACTION | UNSET)
     epochs: int | None = setting(None, COUNT | UNSET)
     batch_size: int = setting(fit.Settings.batch_size, COUNT)
@@ -75,7 +90,9 @@ class VariationalDetector(Detector):
         codes = rng.standard_normal((count, model.hidden[-1]), np.float32)
         condition = self._coded_or_unknown(condition, count)
         drawn = rng.integers(model.conditions, size=count, dtype=np.int32)
-        return self._decode(codes, np.where(condition == UNKNOWN, drawn, condition))
+        condition = np.where(condition == UNKNOWN, drawn, condition)
+        mean, log_variance = model.prior(self.params_, condition)
+        return self._decode(mean + np.exp(log_variance / 2) * codes, condition)
 
     def _plan_for(self, *terms: Term, **weights: float) -> Plan:
         return Plan(fit.fit, self.settings_as(fit.Settings, terms=terms, weights=weights))

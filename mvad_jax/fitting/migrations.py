@@ -20,6 +20,7 @@ _VIEW_TUNING = {
 }
 _CONTRAST_TUNING = {"power": 2, "ratio_power": 3, "distance_floor": 0.01}
 _TUNED_IN_FORMAT_1: dict[str, dict[str, Any]] = {
+    "CGAEModel": {"binning": "frequency"},
     "KernelBoundary": {"floor": 0.01},
     "Landmarks": {"softening": 0.01},
     "MultiViewScorer": {"tuning": ["ViewTuning", _VIEW_TUNING]},

@@ -1,6 +1,7 @@
 """Training collaborative autoencoders."""
 
 import dataclasses
+import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -25,6 +26,7 @@ class Settings:
     hidden: Sequence[int] | None = None
     aggregation: Aggregation = "derm"
     t: float | None = None
+    reduction: str = "mean"
     epochs: int | None = None
     batch_size: int = 128
     learning_rate: float = 2e-3
@@ -50,6 +52,7 @@ def fit(rng: np.random.Generator, data: TrainingData, settings: Settings) -> Tra
         t=t,
         dropout=settings.dropout,
         jitter=settings.jitter,
+        loss_scale=_loss_scale(cells, settings),
         loss_floor=settings.loss_floor,
     )
     steps = min(_STEPS, max(_STEP_FEATURES // features, _FEWEST_STEPS))
@@ -71,11 +74,19 @@ def row_weights(
 ) -> np.ndarray:
     """Each row's pull on the gradient if all were one batch, where 1 is an average row's."""
     aggregate, t = resolve_aggregation(settings.aggregation, settings.t)
-    row_losses = map_blocks(type(method).score, method, params, cells) + settings.loss_floor
-    if not len(row_losses):
+    errors = map_blocks(type(method).score, method, params, cells)
+    if not len(errors):
         return np.empty(0)
+    row_losses = errors * _loss_scale(cells, settings) + settings.loss_floor
     weights = np.asarray(compiled(_gradient_weights, aggregate, row_losses, t), float)
     return weights / weights.mean()
+
+
+def _loss_scale(cells: Cells, settings: Settings) -> int:
+    """A sum is taken as a multiple of the mean, so that gaps do not make a row look easy."""
+    return (
+        settings.members * math.prod(cells.values.shape[1:]) if settings.reduction == "sum" else 1
+    )
 
 
 def _gradient_weights(aggregate: Callable[..., Scalar], row_losses: Array, t: float) -> Array:

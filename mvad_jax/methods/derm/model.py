@@ -35,7 +35,7 @@ class CollaborativeAutoencoders:
 
     @memoized
     def train_step(self, aggregate: Callable[..., Scalar]) -> TrainStep:
-        """Needs the hyper values learning_rate, dropout, jitter, loss_floor and perhaps t."""
+        """Its hyper values are learning_rate, dropout, jitter, loss_floor, loss_scale and t."""
         loss = aggregated(self.example_loss, aggregate, collaborative=True)
         return make_train_step(loss, optax.adam)
 
@@ -46,7 +46,7 @@ class CollaborativeAutoencoders:
         centred = (2 * dice - 1 - hyper["dropout"]) / (1 - hyper["dropout"])
         jittered = row.values + centred * 3**0.5 * hyper["jitter"]
         damaged = jnp.where(dice > hyper["dropout"], jittered, 0)
-        return self._error(params, damaged, row) + hyper["loss_floor"]
+        return self._error(params, damaged, row) * hyper.get("loss_scale", 1) + hyper["loss_floor"]
 
     def reconstruct(self, params: PyTree, x: Float[Array, "... d"]) -> Float[Array, "k ... d"]:
         """Each member's reconstruction."""

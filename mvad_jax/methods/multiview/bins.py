@@ -1,4 +1,4 @@
-"""Features cut into bins of equal frequency, as the Gumbel loss needs them."""
+"""Features cut into bins, as the Gumbel loss needs them."""
 
 import jax.numpy as jnp
 import numpy as np
@@ -9,9 +9,15 @@ _UNUSED_EDGE = 1e30
 _CLEARANCE = 1e-4
 
 
-def fit_bins(x: Float[np.ndarray, "n width"], count: int) -> dict[str, np.ndarray]:
+def fit_bins(
+    x: Float[np.ndarray, "n width"], count: int, binning: str = "frequency"
+) -> dict[str, np.ndarray]:
     """One view's bin edges, and each bin's mean and log-frequency. Tied edges are used once."""
-    edges = np.quantile(x, np.arange(1, count) / count, axis=0).astype(np.float32)
+    shares = np.arange(1, count) / count
+    if binning == "frequency":
+        edges = np.quantile(x, shares, axis=0).astype(np.float32)
+    else:
+        edges = (x.min(0) + shares[:, None] * np.ptp(x, axis=0)).astype(np.float32)
     # An edge on a repeated value would let rounding choose the bin; one on the top value would
     # cut nothing off.
     edges += np.where(edges >= x.max(0), -_CLEARANCE, _CLEARANCE)

@@ -43,6 +43,7 @@ class CGAEModel:
     spaces: int
     bins: int | None
     """The number of bins for the Gumbel loss, or None for squared error."""
+    binning: str = "frequency"
 
     def _networks(self, width: int) -> ViewNetworks:
         return ViewNetworks(self.hidden, self.spaces, self.spaces, width * (self.bins or 1))
@@ -53,7 +54,9 @@ class CGAEModel:
         if self.bins is None:
             return params
         tables = [
-            fit_bins(rows.features[sample_rows(rng, rows.present[:, v]), v], self.bins)
+            fit_bins(
+                rows.features[sample_rows(rng, rows.present[:, v]), v], self.bins, self.binning
+            )
             for v in range(views)
         ]
         return params | {"bins": jax.tree.map(lambda *leaves: np.stack(leaves), *tables)}

@@ -64,6 +64,7 @@ class Settings:
     model: ViewModel
     model_hyper: Mapping[str, float]
     components: int | None = 24
+    squash: bool = True
     reconstruction_weight: float = 0.3
     cross_weight: float = 1.0
     balance_views: bool = True
@@ -86,7 +87,9 @@ def fit(rng: np.random.Generator, data: TrainingData, settings: Settings) -> Tra
     weights, model, cells = _score_weights(hyper, settings), settings.model, data.cells
 
     samples = [view.values[sample_rows(rng, view.observed.any(1))] for view in cells]
-    summaries = tuple(fit_summary(rng, sample, settings.components) for sample in samples)
+    summaries = tuple(
+        fit_summary(rng, sample, settings.components, settings.squash) for sample in samples
+    )
     rows = _training_rows(summaries, cells)
     if rows.present.sum(1).max() < 2:
         raise ValueError("no training row has two views, so there is nothing to compare")

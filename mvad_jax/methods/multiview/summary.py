@@ -35,7 +35,8 @@ class ViewSummary(NamedTuple):
     """The fitted maps between one view's encoded columns and its features."""
 
     median: Columns
-    spread: Columns
+    spread: Columns | None
+    """The width of each column's tanh, or None where columns are not squashed."""
     projection: ViewProjection | None
     readout: Float[Any, "features columns"]
     offset: Columns
@@ -49,14 +50,16 @@ class ViewSummary(NamedTuple):
 def summarize(summary: ViewSummary, x: Columns) -> Features:
     """Features of about unit variance, in NumPy for NumPy input and in JAX for JAX input.
 
-    A column that mostly holds one value has next to no spread, so it becomes an indicator.
+    A column that mostly holds one value has next to no spread, so squashing makes it an indicator.
     """
     xp = x.__array_namespace__()
-    squashed = xp.tanh((x - _like(summary.median, x)) / _like(summary.spread, x))
+    columns = x - _like(summary.median, x)
+    if summary.spread is not None:
+        columns = 2 * xp.tanh(columns / _like(summary.spread, x))
     if summary.projection is None:
-        return 2 * squashed
+        return columns
     rarity, mean, basis = summary.projection
-    centered = _unit_length(squashed * _like(rarity, x)) - _like(mean, x)
+    centered = _unit_length(columns * _like(rarity, x)) - _like(mean, x)
     return _unit_length(centered @ basis) * basis.shape[1] ** 0.5
 
 
@@ -66,12 +69,14 @@ def restore(summary: ViewSummary, features: Features) -> Columns:
     return columns + _like(summary.offset, columns)
 
 
-def fit_summary(rng: np.random.Generator, x: np.ndarray, components: int | None) -> ViewSummary:
+def fit_summary(
+    rng: np.random.Generator, x: np.ndarray, components: int | None, squash: bool = True
+) -> ViewSummary:
     """Fit on the rows of one view. With `components=None` even a wide view keeps its columns."""
     low, median, high = np.quantile(x, [0.25, 0.5, 0.75], axis=0).astype(np.float32)
     deviation = x.std(0)
     spread = 1.5 * (high - low) + 1e-3 * np.where(deviation > 1e-3, deviation, 1)
-    summary = ViewSummary(median, spread, None, np.empty(0), np.empty(0))
+    summary = ViewSummary(median, spread if squash else None, None, np.empty(0), np.empty(0))
     if components is not None and x.shape[1] > max(WIDEST_UNREDUCED, components):
         summary = summary._replace(
             projection=_fit_projection(rng, summarize(summary, x), components)

@@ -45,7 +45,7 @@ class Settings:
     refine_members: bool = True
     most_pseudo_anomalies: float = 0.1
     one_class_weight: float = 0.5
-    hidden: Sequence[int] = (64, 32)
+    hidden: Sequence[int] | str = (64, 32)
     alpha: float = 1.0
     beta: float = 1.0
     balanced: bool = True
@@ -79,7 +79,7 @@ def fit(rng: np.random.Generator, data: TrainingData, settings: Settings) -> Tra
     preparation, rows = prepare(rng, data.cells, settings.knee, settings.flag_step)
     rows = rows[np.concatenate(places)]
     method = SelfTraining(
-        tuple(map(int, settings.hidden)),
+        _widths(settings.hidden, rows),
         rows.shape[1:],
         sized(settings.classifier, counts.unlabelled),
         max(1, min(settings.members, counts.unlabelled // _LEAST_ROWS_PER_MEMBER)),
@@ -158,6 +158,12 @@ def _self_train(
     run = Run(step, state, batches, Schedule(settings.epochs or _EPOCHS, steps))
     state, history, verdict = yield from alternating(run, verdict, relabel)
     return state.params, history, verdict
+
+
+def _widths(hidden: Sequence[int] | str, rows: np.ndarray) -> tuple[int, ...]:
+    if hidden == "half":  # Half of an image's pixels would be too wide a code for a Gaussian.
+        hidden = (max(rows.shape[1] // 2, 1),) * 2 if rows.ndim == 2 else Settings.hidden
+    return tuple(map(int, hidden))
 
 
 def _member_weights(last: Verdict | None, rows: int) -> np.ndarray:

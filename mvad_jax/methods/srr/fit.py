@@ -36,6 +36,7 @@ class Settings:
     anomaly_share: float | None = None
     rule: Consensus = Consensus()
     rounds: int = 3
+    refine_members: bool = True
     epochs: int | None = None
     batch_size: int = 32
     learning_rate: float = 2e-3
@@ -66,14 +67,15 @@ def fit(rng: np.random.Generator, data: TrainingData, settings: Settings) -> Tra
 
     def refined(so_far: Refinement, features: Any, rounds: int) -> Refinement:
         options = {"rule": rule, "rounds": rounds, "anomaly_share": settings.anomaly_share}
-        found = refine(classifier, new_key(rng), features, trusted=so_far.trusted, **options)
+        trusted = so_far.trusted if settings.refine_members else np.ones(len(rows), bool)
+        found = refine(classifier, new_key(rng), features, trusted=trusted, **options)
         return Refinement(*map(np.concatenate, zip(so_far, jax.device_get(found), strict=False)))
 
     course = Refinement(np.empty((0, len(rows)), bool), np.empty(0, np.float32))
     features, learnt, history = rows.reshape(len(rows), -1), None, History()
     # Raw pixels are too poor a guide to drop images by, so their first epoch sees them all.
-    if task is None or rows.ndim == 2:
-        course = refined(course, features, settings.rounds)
+    if task is None or (rows.ndim == 2 and settings.refine_members):
+        course = refined(course, features, settings.rounds if settings.refine_members else 1)
     if task is not None:
 
         def batches(so_far: Refinement) -> ShuffledRows:
@@ -105,8 +107,8 @@ def refinement_epochs(epochs: int) -> list[int]:
 
 
 def _pretext(wanted: str | Pretext | None, images: bool) -> Pretext | None:
-    if wanted == "auto":
-        wanted = "rotation" if images else None
+    if wanted in ("auto", "learnt"):
+        wanted = "rotation" if images else {"auto": None, "learnt": "goad"}[wanted]
     task = TASKS[wanted] if isinstance(wanted, str) else wanted
     if task is not None and images == isinstance(task, ProjectionTask):
         kind, options = ("images", "'rotation', 'cutpaste'") if images else ("a table", "'goad'")

@@ -41,13 +41,14 @@ class Settings:
     batch_size: int = 128
     learning_rate: float = 3e-3
     contrast: float | None = None
+    prior: str = "standard"
 
 
 def fit(rng: np.random.Generator, data: TrainingData, settings: Settings) -> Training[Trained]:
     """Learn to generate the rows, each under its condition if it has one."""
     held = cells, condition = _with_condition(data)
     model = _model(cells.values.shape[1:], int(condition.max()) + 1, settings)
-    objective = Objective(model, settings.terms)
+    objective = Objective(model, settings.terms, learns_prior=settings.prior == "conditional")
     steps = int(np.clip(_PASSES * len(condition) / settings.batch_size, *_STEPS))
     batches, schedule, rows = data.batches(rng, held, settings, steps, _with_condition)
     dropout = _DROPOUT if cells.values[0].size >= _FEWEST_FEATURES_TO_DROP else 0
@@ -115,9 +116,10 @@ def _model(shape: tuple[int, ...], conditions: int, settings: Settings) -> Varia
         hidden = (64, 64, int(np.clip(shape[0] // 2, 2, 16)))
     hidden = tuple(map(int, settings.hidden or hidden))
     channels = tuple(map(int, settings.channels)) if convolutional else ()
-    return VariationalAutoencoder(
-        shape, hidden, channels, conditions, settings.likelihood, settings.scoring
-    )
+    likelihood = settings.likelihood
+    if likelihood == "auto":
+        likelihood = "bernoulli" if pixels else "gaussian"
+    return VariationalAutoencoder(shape, hidden, channels, conditions, likelihood, settings.scoring)
 
 
 def _with_condition(data: TrainingData) -> tuple[Cells, np.ndarray]:

@@ -67,6 +67,20 @@ class VariationalAutoencoder:
         """The mean and log variance of each row's code."""
         return self._apply(params, "posterior", embedded, self._one_hot(condition))
 
+    def prior(self, params: PyTree, condition: Int[Array, " n"]) -> tuple[Any, Any]:
+        """The mean and log variance of each condition's codes, before a row is seen."""
+        if "prior" not in params["model"]:
+            return 0.0, 0.0
+        return tuple(params["model"]["prior"][:, condition])
+
+    def in_prior_units(
+        self, params: PyTree, mean: Array, log_variance: Array, condition: Int[Array, " n"]
+    ) -> tuple[Float[Array, "n code"], Float[Array, "n code"]]:
+        """A posterior, shifted and scaled so that its prior is the standard normal."""
+        prior_mean, prior_log_variance = self.prior(params, condition)
+        distance = (mean - prior_mean) * jnp.exp(-prior_log_variance / 2)
+        return distance, log_variance - prior_log_variance
+
     def output(
         self, params: PyTree, code: Float[Array, "n code"], condition: Int[Array, " n"]
     ) -> Float[Array, "n ..."]:
@@ -101,7 +115,8 @@ class VariationalAutoencoder:
             condition = jnp.broadcast_to(index, embedded.shape[:1])
             mean, log_variance = self.posterior(params, embedded, condition)
             output = self.output(params, mean, condition)
-            kl = jax.vmap(gaussian_kl)(mean, log_variance).sum(1)
+            posterior = self.in_prior_units(params, mean, log_variance, condition)
+            kl = jax.vmap(gaussian_kl)(*posterior).sum(1) * (self.scoring != "residual")
             return jnp.stack([error(params, output, cells), kl], 1)
 
         return jax.lax.map(under, jnp.arange(self.conditions)).swapaxes(0, 1)

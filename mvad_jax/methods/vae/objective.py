@@ -23,10 +23,13 @@ class Objective:
 
     model: VariationalAutoencoder
     penalties: tuple[terms.Term, ...]
+    learns_prior: bool = False
 
     def init(self, rng: np.random.Generator, values: np.ndarray, noise_scale: float) -> PyTree:
         params = self.model.init(rng, values, noise_scale)
         code = np.zeros(self.model.hidden[-1], np.float32)
+        if self.learns_prior:
+            params["model"]["prior"] = np.zeros((2, self.model.conditions, len(code)), np.float32)
         if terms.relevance_kl in self.penalties:
             params["model"]["relevance"] = code
         if terms.judged_correlation in self.penalties:
@@ -49,6 +52,10 @@ class Objective:
         output = self.model.output(params, codes.z, condition)
         total = self.model.reconstruction_loss(params, output, cells).mean()
         diagnostics = {"reconstruction": total}
+        # The terms assume the standard normal. Changing units to it changes neither KL nor TC.
+        z, _ = self.model.in_prior_units(params, codes.z, codes.log_variance, condition)
+        mean, log_variance = self.model.in_prior_units(params, *codes[1:4])
+        codes = codes._replace(z=z, mean=mean, log_variance=log_variance)
         for term in self.penalties:
             penalty, measured = term(params, codes, hyper)
             total, diagnostics = total + penalty, diagnostics | measured
