@@ -33,7 +33,7 @@ def legend(figure: Figure, columns: int = 4, **style: object) -> None:
 def curves(axes: Axes, summary: Summary, markers: bool = True, **labels: object) -> None:
     """A line for each column against the index."""
     for (name, mean), marker in zip(summary.mean.items(), itertools.cycle(_MARKERS)):
-        sd = summary.sd[name]
+        mean, sd = mean.dropna(), summary.sd[name][mean.notna()]
         (line,) = axes.plot(mean.index, mean, marker=marker * markers, ms=4, label=name)
         axes.fill_between(mean.index, mean - sd, mean + sd, color=line.get_c(), alpha=0.2, lw=0)
     axes.set(**labels)

@@ -38,8 +38,9 @@ class Task(NamedTuple):
     def rows(self, chosen: np.ndarray) -> list[np.ndarray]:
         return [view[chosen] for view in self.views]
 
-    def fit(self, method: str, **settings: Any) -> Any:
-        detector = getattr(mv, method)(random_state=self.seed, **settings)
+    def fit(self, method: str, published: bool = False, **settings: Any) -> Any:
+        kind = getattr(mv, method)
+        detector = (kind.published if published else kind)(random_state=self.seed, **settings)
         return detector.fit(self.rows(self.train))
 
     def scores(self, method: str, **settings: Any) -> np.ndarray:

@@ -34,19 +34,19 @@ def run(study: Study) -> None:
 def _runs(study: Study) -> Iterator[dict]:
     for name, x, truth in adbench(study):
         forests = [-IsolationForest(random_state=s).fit(x).score_samples(x) for s in study.seeds]
-        for form, settings in forms(study).items():
-            scores = _variants(study, x, settings) | {"IsolationForest": forests}
+        for form, template in forms(study).items():
+            scores = _variants(study, x, template) | {"IsolationForest": forests}
             for detector, by_seed in scores.items():
                 for seed in study.seeds:
                     run = {"set": name, "form": form, "detector": detector, "seed": seed}
                     yield run | {"AUROC": roc_auc_score(truth, by_seed[seed])}
 
 
-def _variants(study: Study, x: np.ndarray, form: dict) -> dict[str, np.ndarray]:
+def _variants(study: Study, x: np.ndarray, form: mv.DERM) -> dict[str, np.ndarray]:
     """Each variant's scores, as `(seeds, rows)`."""
 
     def scores(seeds: range, **settings: object) -> np.ndarray:
-        detectors = (mv.DERM(random_state=seed, **form, **settings) for seed in seeds)
+        detectors = (form.copy(random_state=seed, **settings) for seed in seeds)
         return np.stack([detector.fit(x).decision_scores_ for detector in detectors])
 
     alone = scores(range(len(study.seeds) + 1), members=1)

@@ -11,30 +11,35 @@ from experiments.figures import curves, legend, panels
 from experiments.study import Study, summarise
 from experiments.tables import adbench
 
-SEEDS = 3
+SEEDS = 2
 SETS = (
     *("annthyroid", "breastw", "cardio", "Ionosphere", "letter", "mammography"),
     *("pendigits", "satellite", "satimage-2", "shuttle", "thyroid", "vowels"),
 )
-SIZES = (0.1, 1, 3, 10, 30)
-# Each aggregation, and the sign of its t.
+POWERS, TILTS = (0.1, 1, 10), (0.01, 0.1, 0.3, 1, 3, 10, 30)
 AGGREGATIONS = {
-    "DERM on log R": ("derm", 1),
-    "DERM on R": (mv.losses.derm, 1),
-    "TERM at -t": ("term", -1),
+    "DERM on log R": ("derm", POWERS),
+    "DERM on R": (mv.losses.derm, POWERS),
+    "TERM at -t": ("term", [-tilt for tilt in TILTS]),
 }
 
 
 def run(study: Study) -> None:
     runs = study.runs(_runs(study))
-    aurocs = summarise(runs, ["form", "t"], columns="aggregation")
+    aurocs = summarise(runs.sort_values(["form", "t"]), ["form", "t"], columns="aggregation")
     study.table("mean_auroc", aurocs)
+    by_set = runs.pivot_table("AUROC", ["form", "set"], ["aggregation", "t"])
+    study.table("auroc_by_set", by_set)
+    # An upper bound for TERM: it takes the labels to choose a tilt for each set.
+    study.table(
+        "best_t_for_each_set", by_set.T.groupby("aggregation").max().T.groupby("form").mean()
+    )
     study.table("diverged", runs.pivot_table("diverged", ["form", "t"], "aggregation", "sum"))
 
     figure, axes = panels(len(FORMS), size=(4.6, 4), sharey=True)
     for panel, form in zip(axes, FORMS, strict=True):
         curves(panel, aurocs.part(form), title=f"{form} form", xlabel="t", xscale="log")
-        panel.set_xticks(SIZES, map(str, SIZES))
+        panel.set_xticks(TILTS, map(str, TILTS))
     axes[0].set(ylabel="mean AUROC")
     legend(figure)
     study.figure("mean_auroc", figure)
@@ -43,11 +48,10 @@ def run(study: Study) -> None:
 def _runs(study: Study) -> Iterator[dict]:
     """A fit that diverges ranks nothing, and counts as chance."""
     for name, x, truth in adbench(study, *SETS):
-        for form, settings in forms(study).items():
+        for form, detector in forms(study).items():
             for label in list(AGGREGATIONS)[: 1 if study.quick else None]:
-                aggregation, sign = AGGREGATIONS[label]
-                detector = mv.DERM(aggregation=aggregation, **settings)
-                grid = {"t": [sign * size for size in SIZES], "random_state": study.seeds}
+                aggregation, values = AGGREGATIONS[label]
+                grid = {"aggregation": [aggregation], "t": values, "random_state": study.seeds}
                 with warnings.catch_warnings(action="ignore", category=mv.DataWarning):
                     fits = mv.sweep(detector, x, grid)
                 for t, seed, fit in fits[["t", "random_state", "detector"]].to_numpy():

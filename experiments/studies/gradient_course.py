@@ -45,8 +45,9 @@ def _runs(study: Study) -> Iterator[dict]:
     for name, x, truth in tables if study.quick else [_synthetic(), *tables]:
         for seed in study.seeds:
             by_row = {}
-            for form, settings in forms(study).items():
-                settings = {"epochs": EPOCHS, "random_state": seed} | settings
+            for form, detector in forms(study, EPOCHS).items():
+                settings = detector.copy(random_state=seed).get_params()
+                del settings["aggregation"], settings["t"], settings["track_weights"]
                 analysis = mv.gradient_analysis(x, truth, AGGREGATIONS, **settings)
                 by_row[form] = analysis.by_row()
                 fits = analysis.detectors.items()

@@ -14,8 +14,7 @@ _REMOVED = {
     "squared error": {"loss": "squared"},
 }
 # Wide views stay reduced: eight logits for each of 6,000 words would take most of the study's time.
-_PLAIN = {"balance_views": False, "input_noise": 0, "scoring": "loss"}
-_PUBLISHED = _PLAIN | {"latent_spaces": "separate", "reconstruction_weight": 1, "code_noise": 0}
+_PUBLISHED = {"published": True, "components": 24}
 VARIANTS = {
     "CGAE": {
         "default": {},
@@ -26,12 +25,14 @@ VARIANTS = {
         "loss as score": {"scoring": "loss"},
         "published": _PUBLISHED,
         **{f"published, {name}": _PUBLISHED | change for name, change in _REMOVED.items()},
+        "published, bins of equal frequency": _PUBLISHED | {"binning": "frequency"},
+        "published, squashed": _PUBLISHED | {"squash": True},
     },
     "MultiVAE": {
         "default": {},
         "no own reconstruction": {"reconstruction_weight": 0},
         "loss as score": {"scoring": "loss"},
-        "published": _PLAIN | {"reconstruction_weight": 0, "kl_weight": 1},
+        "published": _PUBLISHED,
     },
 }
 

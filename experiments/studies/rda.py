@@ -15,10 +15,13 @@ from experiments.study import Study, summarise
 
 SEEDS = 3
 VARIANTS = {
-    "RDA": {},
-    "without trim": {"trim": False},
-    "without relative": {"relative": False},
-    "paper's network and score": {"tied": True, "trim": False, "relative": False},
+    "RDA": mv.RDA(),
+    "without trim": mv.RDA(trim=False),
+    "without relative": mv.RDA(relative=False),
+    # On the default's schedule, since the paper's 800 epochs would outlast all the rest.
+    "paper's network and score": mv.RDA.published(
+        epochs=None, rounds=mv.RDA.rounds, decay=mv.RDA.decay
+    ),
 }
 
 _MULTIPLES = np.array([0.25, 0.5, 0.75, 1, 1.25, 1.5, 2, 4])
@@ -40,7 +43,7 @@ def run(study: Study) -> None:
 def _variants(study: Study, images: np.ndarray, truth: np.ndarray) -> Iterator[dict]:
     for seed in study.seeds:
         for variant in list(VARIANTS)[: 1 if study.quick else None]:
-            rda = mv.RDA(random_state=seed, **VARIANTS[variant]).fit(images)
+            rda = VARIANTS[variant].copy(random_state=seed).fit(images)
             if (variant, seed) == ("RDA", 0):
                 study.figure("decomposition", _decomposition(rda, images, truth))
             run = {"detector": variant, "seed": seed, "lambda": rda.lambda_}

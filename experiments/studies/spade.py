@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+import mvad_jax as mv
 from experiments import partial_labels as tasks
 from experiments.figures import dot_figure
 from experiments.study import Study, summarise
@@ -22,20 +23,7 @@ def _runs(study: Study) -> Iterator[dict]:
                 labels = tasks.scenario_labels(task, scenario, seed)
                 scores = {"SPADE": tasks.spade_scores(task, labels, seed)}
                 if not study.quick:
-                    published = _published(task.train.shape[1])
-                    scores["published form"] = tasks.spade_scores(task, labels, seed, **published)
+                    published = mv.SPADE.published(random_state=seed).fit(task.train, labels)
+                    scores["published form"] = published.decision_function(task.test)
                 scores |= tasks.forest_scores(task, labels)
                 yield from tasks.records(task, scores, set=name, labels=scenario, seed=seed)
-
-
-def _published(columns: int) -> dict[str, object]:
-    return {
-        "hidden": (columns // 2,) * 2,
-        "members_see": "code",
-        "refine_members": False,
-        "most_pseudo_anomalies": 1,
-        "one_class_weight": 0,
-        "balanced": False,
-        "knee": None,
-        "flag_step": None,
-    }

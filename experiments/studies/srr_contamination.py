@@ -15,13 +15,16 @@ from experiments.tables import Labelled, adbench
 
 SEEDS = 3
 SHARES = (0, 0.01, 0.025, 0.05, 0.1)
-PUBLISHED = {"votes": 1, "rounds": 1, "least_flagged": 0, "centre_vote": False, "caution": 0}
 GAUSSIAN = {
     "GDE": mv.GDE,
     "SRR over GDE": mv.SRR,
-    "SRR, published rule": functools.partial(mv.SRR, **PUBLISHED),
+    "SRR, published rule": functools.partial(mv.SRR.published, representation=None),
 }
-DEEP = {"GOAD": mv.GOAD, "SRR on GOAD's features": functools.partial(mv.SRR, representation="goad")}
+DEEP = {
+    "GOAD": mv.GOAD,
+    "SRR on GOAD's features": functools.partial(mv.SRR, representation="goad"),
+    "SRR, published form": mv.SRR.published,
+}
 
 
 def run(study: Study) -> None:

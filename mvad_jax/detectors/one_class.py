@@ -2,8 +2,8 @@
 
 import abc
 import dataclasses
-from collections.abc import Hashable, Sequence
-from typing import Any
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any, ClassVar
 
 from mvad_jax.detectors.base import Detector
 from mvad_jax.detectors.settings import (

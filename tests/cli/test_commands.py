@@ -58,7 +58,7 @@ def test_detect(mvad):
 def test_published_is_the_papers_form_under_any_other_settings(mvad):
     mvad("fit orders.csv -o model.mvad --method derm --published --set epochs=4 --set jitter=0.1")
     assert repr(mv.load("model.mvad")) == repr(mv.DERM.published(epochs=4, jitter=0.1))
-    assert "--method from a paper: derm" in mvad("detect orders.csv --published", status=2)
+    assert "--method from a paper: derm" in mvad("detect orders.csv --published", status=1)
 
 
 def test_fit_and_score_agree_with_detect_and_with_python(mvad):

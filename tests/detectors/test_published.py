@@ -60,8 +60,9 @@ def test_published_cgae_finds_noise_rows_in_skewed_columns(tmp_path):
 def test_the_conditional_prior_is_learnt_scored_and_sampled():
     x, condition = samples.plane(400)[0], np.arange(400) % 2
     detector = mv.DCVAE.published(scoring="error").fit(x + condition[:, None], condition=condition)
-    model, params, _ = detector.fitted_.scorer
-    centre, variance = params["model"]["prior"][0, 1], np.exp(params["model"]["prior"][1, 1])
+    model, params = detector.fitted_.trained.method, detector.params_
+    centre, log_prior = np.asarray(params["model"]["prior"])[:, 1]
+    variance = np.exp(log_prior)
     rows, ones = x[1::2] + 1, np.ones(200, int)
     features = detector.encode(rows)
     mean, log_variance = jax.device_get(
@@ -69,10 +70,10 @@ def test_the_conditional_prior_is_learnt_scored_and_sampled():
     )
     second_moment = np.square(mean - centre) + np.exp(log_variance)
     # The best prior has the moments of its condition's codes.
-    assert np.abs(np.log(variance)).max() > 0.3
+    assert np.abs(log_prior).max() > 0.3
     assert_allclose(second_moment.mean(0), variance, rtol=0.25)
 
-    kl = (second_moment / variance - 1 + np.log(variance) - log_variance).sum(1) / 2
+    kl = (second_moment / variance - 1 + log_prior - log_variance).sum(1) / 2
     error = np.square(detector.reconstruct(rows, condition=1) - features).sum(1)
     expected = error / (2 * params["noise_scale"] ** 2) + kl
     assert_allclose(detector.decision_function(rows, condition=1), expected, rtol=1e-3)
