@@ -31,9 +31,8 @@ def run(study: Study) -> None:
     by_set = runs.pivot_table("AUROC", ["form", "set"], ["aggregation", "t"])
     study.table("auroc_by_set", by_set)
     # An upper bound for TERM: it takes the labels to choose a tilt for each set.
-    study.table(
-        "best_t_for_each_set", by_set.T.groupby("aggregation").max().T.groupby("form").mean()
-    )
+    best = by_set.T.groupby("aggregation").max().T
+    study.table("best_t_for_each_set", best.groupby("form").mean())
     study.table("diverged", runs.pivot_table("diverged", ["form", "t"], "aggregation", "sum"))
 
     figure, axes = panels(len(FORMS), size=(4.6, 4), sharey=True)

@@ -61,7 +61,7 @@ def test_the_conditional_prior_is_learnt_scored_and_sampled():
     x, condition = samples.plane(400)[0], np.arange(400) % 2
     detector = mv.DCVAE.published(scoring="error").fit(x + condition[:, None], condition=condition)
     model, params = detector.fitted_.trained.method, detector.params_
-    centre, log_prior = np.asarray(params["model"]["prior"])[:, 1]
+    centre, log_prior = np.asarray(model.prior(params, 1))
     variance = np.exp(log_prior)
     rows, ones = x[1::2] + 1, np.ones(200, int)
     features = detector.encode(rows)

@@ -21,6 +21,7 @@ from mvad_jax.storable import storable
 UNKNOWN = -1
 """The condition of a row whose condition is not known."""
 
+_PRIOR_GAIN = 10.0  # Adam moves a weight by about one in a run, and a prior must keep up.
 _CACHED_IMAGES = 32  # Convolutions are twice as fast while their activations fit in the cache.
 
 
@@ -71,7 +72,7 @@ class VariationalAutoencoder:
         """The mean and log variance of each condition's codes, before a row is seen."""
         if "prior" not in params["model"]:
             return 0.0, 0.0
-        return tuple(params["model"]["prior"][:, condition])
+        return tuple(_PRIOR_GAIN * params["model"]["prior"][:, condition])
 
     def in_prior_units(
         self, params: PyTree, mean: Array, log_variance: Array, condition: Int[Array, " n"]
