@@ -1,4 +1,8 @@
-"""Pure array functions, each safe under `jit`, `vmap` and `grad`."""
+"""Pure array functions, each safe under `jit`, `vmap` and `grad`.
+
+Half-precision inputs are computed in float32, and their losses are float32. Shrunken arrays and
+mean codes keep their input's type.
+"""
 
 from mvad_jax.losses.aggregation import derm, erm, gradient_weights, log_derm, term
 from mvad_jax.losses.correlation import total_correlation

@@ -1,7 +1,7 @@
 """Ways to reduce a batch's per-row losses to one number.
 
 Each takes optional non-negative `weights`. Only their ratios matter, and a row of weight zero has
-no effect whatever its loss.
+no effect whatever its loss. The slope by that weight is still the true one, if the loss is finite.
 """
 
 import math
@@ -12,6 +12,8 @@ import chex
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, Scalar, ScalarLike
+
+from mvad_jax.losses.precision import widened
 
 Losses = Float[ArrayLike, " n"]
 
@@ -32,7 +34,7 @@ def erm(losses: Losses, weights: Losses | None = None) -> Scalar:
 
 def log_derm(losses: Losses, t: ScalarLike = 1.0, weights: Losses | None = None) -> Scalar:
     """The logarithm of `derm`: the same minimum and weight ratios, and it cannot overflow."""
-    losses, shares = _with_shares(losses, weights)
+    losses, shares = _with_shares(losses, weights, least=0)
     return jnp.sum(shares * jnp.log(losses + LOSS_FLOOR)) * t
 
 
@@ -50,19 +52,19 @@ def derm(losses: Losses, t: ScalarLike = 1.0, weights: Losses | None = None) -> 
 def term(losses: Losses, t: ScalarLike, weights: Losses | None = None) -> Scalar:
     """The tilted mean `log(mean(exp(t * losses))) / t`; negative `t` discounts outliers.
 
+    It then gives an infinite loss no weight at all.
+
     >>> float(term(jnp.array([1.0, 4.0]), t=0.0))
     2.5
     """
-    losses, shares = _with_shares(losses, weights)
-    mean = jnp.sum(shares * losses)
-    losses = jnp.where(shares > 0, losses, jax.lax.stop_gradient(mean))
-    gentle = jnp.max(jnp.abs(t * (losses - mean))) <= 1
-    # Each form sees a harmless t where the other is chosen, or its NaN would reach the gradient.
-    return jnp.where(
-        gentle,
-        mean + _gentle_tilt(losses - mean, shares, jnp.where(gentle, t, 0.0)),
-        _steep_tilt(losses, shares, jnp.where(gentle, 1.0, t)),
-    )
+    (losses, shares), t = _with_shares(losses, weights), widened(t)
+    if weights is None:
+        return _tilted_mean(losses, shares, t)
+    _, counted = _with_shares(losses, jnp.where(shares > 0, shares, 0))
+    value = _tilted_mean(losses, counted, t)
+    # This adds zero, and the slope by each weight of zero.
+    pulls = jax.lax.stop_gradient(jnp.nan_to_num(_pulls(losses - value, t)))
+    return value + jnp.sum(jnp.where(shares > 0, 0, shares) * pulls)
 
 
 def gradient_weights(
@@ -73,24 +75,39 @@ def gradient_weights(
     >>> gradient_weights(derm, jnp.array([1.0, 4.0]), t=1.0).round(5).tolist()
     [1.0, 0.25]
     """
-    return jax.grad(lambda losses: aggregate(losses, **settings))(_as_floats(losses))
+    return jax.grad(lambda losses: aggregate(losses, **settings))(widened(losses))
 
 
-def _as_floats(values: ArrayLike) -> Array:
-    values = jnp.asarray(values)
-    return values.astype(jnp.promote_types(values.dtype, jnp.float32))
-
-
-def _with_shares(losses: Losses, weights: Losses | None) -> tuple[Array, Array]:
-    """The losses that count, and weights that sum to one (or to zero, if all are zero)."""
-    losses = _as_floats(losses)
+def _with_shares(
+    losses: Losses, weights: Losses | None, least: float = -math.inf
+) -> tuple[Array, Array]:
+    """Losses that a weight of zero cancels, and weights that sum to one (or zero, if all are)."""
+    losses = widened(losses)
     chex.assert_rank(losses, 1)
     if weights is None:
-        return losses, jnp.full_like(losses, 1 / len(losses))
-    weights = _as_floats(weights)
+        return losses, jnp.full_like(losses, 1 / max(len(losses), 1))
+    weights = widened(weights)
     chex.assert_equal_shape([losses, weights])
+    usable = (weights > 0) | (jnp.isfinite(losses) & (losses >= least))
     total = jnp.sum(weights)
-    return jnp.where(weights > 0, losses, 0.0), weights / jnp.where(total > 0, total, 1.0)
+    return jnp.where(usable, losses, 0.0), weights / jnp.where(total > 0, total, 1.0)
+
+
+def _tilted_mean(losses: Array, shares: Array, t: Array) -> Scalar:
+    infinite, discounted = (shares > 0) & jnp.isinf(losses), t * losses < 0
+    counted = (shares > 0) & ~infinite
+    finite = jnp.where(counted, losses, 0.0)
+    mean = jnp.sum(shares * finite)
+    deviations = jnp.where(counted, finite - mean, 0.0)
+    gentle = jnp.all((jnp.abs(t * deviations) <= 1) & ~infinite)
+    # Each form sees harmless values where the other is chosen, or its NaN would reach the gradient.
+    value = jnp.where(
+        gentle,
+        mean + _gentle_tilt(jnp.where(gentle, deviations, 0.0), shares, t),
+        _steep_tilt(finite, counted, shares, jnp.where(gentle | (t == 0), 1.0, t)),
+    )
+    ruling = infinite & ~(discounted & jnp.any(counted))
+    return value + jnp.sum(jnp.where(ruling, losses, 0.0))
 
 
 def _gentle_tilt(deviations: Array, shares: Array, t: Array) -> Scalar:
@@ -102,8 +119,15 @@ def _gentle_tilt(deviations: Array, shares: Array, t: Array) -> Scalar:
     return rise * jnp.where(tiny, 1 - t * rise / 2, jnp.log1p(growth) / growth)
 
 
-def _steep_tilt(losses: Array, shares: Array, t: Array) -> Scalar:
+def _steep_tilt(losses: Array, counted: Array, shares: Array, t: Array) -> Scalar:
     """TERM measured from the loss that dominates it, so that no exponent is positive."""
-    leader = jax.lax.stop_gradient(jnp.where(t > 0, jnp.max(losses), jnp.min(losses)))
-    total = jnp.sum(shares * jnp.exp(t * (losses - leader)))
-    return leader + jnp.log(jnp.where(total > 0, total, 1.0)) / t
+    sign, lowest = jnp.sign(t), jnp.finfo(losses.dtype).min
+    leader = jax.lax.stop_gradient(sign * jnp.max(sign * losses, where=counted, initial=lowest))
+    gaps = jnp.where(counted, losses - leader, 0.0)
+    total = jnp.sum(jnp.where(counted, shares * jnp.exp(t * gaps), 0.0))
+    return leader + jnp.log(jnp.where(total == 0, 1.0, total)) / t
+
+
+def _pulls(deviations: Array, t: Array) -> Array:
+    """TERM's slope by the share of a row whose loss lies so far from it."""
+    return jnp.where(t == 0, deviations, jnp.expm1(t * deviations) / jnp.where(t == 0, 1.0, t))

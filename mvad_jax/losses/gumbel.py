@@ -5,9 +5,13 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int, Key, Scalar, ScalarLike
 
+from mvad_jax.losses.precision import widened
+
 
 def bin_cross_entropy(logits: Float[Array, "d k"], bins: Int[Array, " d"]) -> Float[Array, " d"]:
     """Minus the log-probability that each feature's `k` logits give to its bin.
+
+    A bin that does not exist gives NaN. A logit of minus infinity rules its bin out.
 
     >>> round(float(jnp.exp(bin_cross_entropy(jnp.zeros((1, 4)), jnp.array([2]))[0])), 4)
     4.0
@@ -15,9 +19,11 @@ def bin_cross_entropy(logits: Float[Array, "d k"], bins: Int[Array, " d"]) -> Fl
     chex.assert_rank([logits, bins], [2, 1])
     chex.assert_equal_shape_prefix([logits, bins], 1)
     # Reducing over the leading axis vectorises along the features.
-    logits = jnp.transpose(logits)
+    logits = jnp.transpose(widened(logits))
+    logits -= jax.lax.stop_gradient(jnp.max(logits, axis=0, keepdims=True))
     chosen = jnp.arange(len(logits))[:, None] == bins[None, :]
-    return jax.nn.logsumexp(logits, axis=0) - jnp.sum(jnp.where(chosen, logits, 0.0), axis=0)
+    losses = jnp.log(jnp.exp(logits).sum(0)) - jnp.where(chosen, logits, 0.0).sum(0)
+    return jnp.where(chosen.any(0), losses, jnp.nan)
 
 
 def gumbel_reconstruction(
@@ -35,4 +41,6 @@ def gumbel_reconstruction(
     8.0
     """
     noise = 0.0 if key is None else jax.random.gumbel(key, jnp.shape(logits))
-    return jnp.sum(bin_cross_entropy((logits + noise) / temperature, bins))
+    ruled_out = jnp.isneginf(logits)  # They would make the slope by the temperature NaN.
+    tempered = (jnp.where(ruled_out, 0.0, widened(logits)) + noise) / widened(temperature)
+    return jnp.sum(bin_cross_entropy(jnp.where(ruled_out, -jnp.inf, tempered), bins))

@@ -7,6 +7,8 @@ import chex
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Scalar
 
+from mvad_jax.losses.precision import narrowed, widened
+
 Presence = Bool[Array, " views"]
 
 
@@ -25,16 +27,16 @@ def mean_of_others(
     [5.0, 4.0, 2.0]
     """
     chex.assert_rank(codes, 2)
-    present = _presence(codes, present)[:, None]
-    codes = jnp.where(present, codes, 0.0)
-    others = jnp.sum(present, keepdims=True) - present.astype(int)
-    return (jnp.sum(codes, axis=0, keepdims=True) - codes) / jnp.maximum(others, 1)
+    # Taking a view's own code from the sum of all would lose the others beside a large one.
+    others = (_presence(codes, present)[None] & ~jnp.eye(len(codes), dtype=bool))[:, :, None]
+    sums = jnp.where(others, widened(codes)[None], 0.0).sum(1)
+    return narrowed(sums / jnp.maximum(others.sum(1), 1), like=codes)
 
 
 def code_distances(codes: Float[Array, "views c"]) -> Float[Array, "views views"]:
     """The squared distance between each two views' codes."""
     chex.assert_rank(codes, 2)
-    return jnp.sum(jnp.square(codes[:, None] - codes[None, :]), axis=-1)
+    return jnp.sum(jnp.square(widened(codes)[:, None] - widened(codes)[None, :]), axis=-1)
 
 
 def alignment(codes: Float[Array, "views c"], present: Presence | None = None) -> Scalar:
@@ -57,7 +59,7 @@ def cross_reconstruction(
     3.0
     """
     chex.assert_shape(losses, (len(losses), len(losses)))
-    return jnp.sum(jnp.where(view_pairs(_presence(losses, present)), losses, 0.0))
+    return jnp.sum(jnp.where(view_pairs(_presence(losses, present)), widened(losses), 0.0))
 
 
 def _presence(by_view: Array, present: Presence | None) -> Presence:
