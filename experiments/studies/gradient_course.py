@@ -13,9 +13,9 @@ from experiments.figures import curves, legend, panels
 from experiments.study import Study, summarise
 from experiments.tables import Labelled, adbench
 
-SEEDS = 3
+SEEDS = 2
 AGGREGATIONS = ("derm", ("term", -1), ("term", -10), "erm")
-EPOCHS = 100
+EPOCHS = 40
 
 
 def run(study: Study) -> None:
@@ -23,6 +23,7 @@ def run(study: Study) -> None:
     odd = course[course["group"] == "anomalous"]
     last = odd[odd["epoch"] == odd["epoch"].max()]
     study.table("anomalous_weight", summarise(last, ["form", "set"], "mean", "run"))
+    study.table("anomalous_pull", summarise(last, ["form", "set"], "pull", "run"))
     study.table("auroc", summarise(last, ["form", "set"], "AUROC", "run"))
 
     weights = summarise(odd, ["form", "set", "epoch"], "mean", "run")
@@ -32,7 +33,7 @@ def run(study: Study) -> None:
     for panel, (form, name) in zip(axes, places, strict=True):
         title = f"{name}, {form} form"
         curves(
-            panel, weights.part(form).part(name), False, title=title, xlabel="epoch", ylim=(0, 1.1)
+            panel, weights.part(form).part(name), False, title=title, xlabel="epoch", ylim=(0, None)
         )
         panel.label_outer()
     figure.supylabel("an anomaly's mean weight, where an average row's is 1", fontsize="medium")
@@ -43,19 +44,16 @@ def run(study: Study) -> None:
 def _runs(study: Study) -> Iterator[dict]:
     tables = [*adbench(study, "vowels", "pendigits")]
     for name, x, truth in tables if study.quick else [_synthetic(), *tables]:
-        for seed in study.seeds:
-            by_row = {}
-            for form, detector in forms(study, EPOCHS).items():
-                settings = detector.copy(random_state=seed).get_params()
-                del settings["aggregation"], settings["t"], settings["track_weights"]
-                analysis = mv.gradient_analysis(x, truth, AGGREGATIONS, **settings)
-                by_row[form] = analysis.by_row()
-                fits = analysis.detectors.items()
-                aurocs = {run: roc_auc_score(truth, fit.decision_scores_) for run, fit in fits}
-                course = analysis.course.assign(set=name, form=form, seed=seed)
-                yield from course.assign(AUROC=course["run"].map(aurocs)).to_dict("records")
-            if seed == 0:
-                study.figure(f"rows_{name}", _row_figure(name, by_row))
+        by_row = {}
+        for form, detector in forms(study, EPOCHS).items():
+            analysis = mv.gradient_analysis(
+                x, truth, AGGREGATIONS, seeds=study.seeds, detector=detector
+            )
+            by_row[form] = analysis.by_row().query("seed == 0")
+            for key, course in analysis.course.groupby(["run", "seed"], sort=False):
+                auroc = roc_auc_score(truth, analysis.fits[key].decision_scores_)
+                yield from course.assign(set=name, form=form, AUROC=auroc).to_dict("records")
+        study.figure(f"rows_{name}", _row_figure(name, by_row))
 
 
 def _synthetic(rows: int = 2000, anomalies: int = 100) -> Labelled:
@@ -78,6 +76,6 @@ def _row_figure(name: str, by_row: dict[str, pd.DataFrame]) -> Figure:
         panel.axhline(1, color="black", lw=0.8, label="every row under ERM")
         panel.set(title=f"{run}, {form} form", xlabel="row", ylabel="weight", yscale="log")
         panel.label_outer()
-    figure.suptitle(f"{name}: weights after the last epoch; those under 0.001 are drawn there")
+    figure.suptitle(f"{name}: weights in the last epoch; those under 0.001 are drawn there")
     legend(figure)
     return figure

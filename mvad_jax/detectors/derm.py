@@ -46,8 +46,8 @@ class DERM(FromPaper, Detector):
         dropout: The share of input cells hidden in training.
         jitter: The deviation of the noise added to the other input cells in training.
         loss_floor: Added to each row's loss. It caps the weight of rows that are already learnt.
-        track_weights: Record each row's gradient weight after every epoch, in
-            `history_["weights"]`.
+        track_weights: Record the weight that each row was trained with in each epoch, and the
+            length of its own gradient, in `history_["weights"]` and `history_["gradient_norms"]`.
     """
 
     published_settings: ClassVar[Mapping[str, Any]] = {
@@ -74,7 +74,7 @@ class DERM(FromPaper, Detector):
         return Plan(fit.fit, self.settings_as(fit.Settings))
 
     def gradient_weights(self, X: Any) -> np.ndarray:
-        """Each row's pull on the gradient if `X` were one batch, where 1 is an average row's."""
+        """Each row's weight if `X` were one batch with no noise, where 1 is an average row's."""
         self.check_settings()
         method, params, _ = self.fitted_.scorer
         return fit.row_weights(

@@ -129,7 +129,10 @@ def in_bfloat16(step: TrainStep) -> TrainStep:
 
 
 def aggregated(
-    example_loss: ExampleLoss, aggregate: Callable[..., Scalar], collaborative: bool = False
+    example_loss: ExampleLoss,
+    aggregate: Callable[..., Scalar],
+    collaborative: bool = False,
+    gradient_norms: bool = False,
 ) -> BatchLoss:
     """A batch loss from `example_loss(params, key, example, hyper)` and an aggregate like `derm`.
 
@@ -138,19 +141,31 @@ def aggregated(
 
     If `collaborative`, the parameters have a first axis over members, and a row's loss is the mean
     of theirs: they all give that row the same weight.
+
+    With `gradient_norms`, the diagnostics also hold the length of each row's own gradient.
     """
 
-    def loss(params: PyTree, key: Array, batch: PyTree, hyper: Hyper) -> tuple[Scalar, Diagnostics]:
-        keys = noise.split(key, len(jax.tree.leaves(batch)[0]))
+    def row_losses(params: PyTree, keys: Array, batch: PyTree, hyper: Hyper) -> tuple[Array, Any]:
         over_rows = jax.vmap(example_loss, (None, 0, 0, None))
         if collaborative:
             by_member = jax.vmap(over_rows, (0, None, None, None))(params, keys, batch, hyper)
             result = jax.tree.map(lambda values: values.mean(0), by_member)
         else:
             result = over_rows(params, keys, batch, hyper)
-        losses, terms = result if isinstance(result, tuple) else (result, {})
+        return result if isinstance(result, tuple) else (result, {})
+
+    def gradient_norm(params: PyTree, key: Array, row: PyTree, hyper: Hyper) -> Scalar:
+        alone = jax.tree.map(lambda leaf: leaf[None], (key, row))
+        return optax.tree.norm(jax.grad(lambda p: row_losses(p, *alone, hyper)[0][0])(params))
+
+    def loss(params: PyTree, key: Array, batch: PyTree, hyper: Hyper) -> tuple[Scalar, Diagnostics]:
+        keys = noise.split(key, len(jax.tree.leaves(batch)[0]))
+        losses, terms = row_losses(params, keys, batch, hyper)
         reduce = tilted(aggregate, hyper)
         rows = {"losses": losses, "weights": gradient_weights(reduce, losses)}
+        if gradient_norms:
+            each_row = jax.vmap(gradient_norm, (None, 0, 0, None))
+            rows["gradient_norms"] = each_row(jax.lax.stop_gradient(params), keys, batch, hyper)
         return reduce(losses), jax.tree.map(jnp.mean, terms) | rows
 
     return loss

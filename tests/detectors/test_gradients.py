@@ -1,3 +1,4 @@
+import jax
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -8,50 +9,75 @@ from tests import samples
 
 pytestmark = pytest.mark.xdist_group("DERM")
 
-X, TRUTH = samples.plane(400, 20)
-LABELS = np.where(np.arange(400) < 30, -1, TRUTH)
+X, TRUTH = samples.plane(384, 20)
+LABELS = np.where(np.arange(384) < 30, -1, TRUTH)
 EPOCHS = 40
 
 
 @pytest.fixture(scope="module")
 def analysis():
-    return mv.gradient_analysis(X, LABELS, ["derm", ("term", -3), "erm"], epochs=EPOCHS)
+    return mv.gradient_analysis(X, LABELS, ["derm"], seeds=[4, 7], epochs=EPOCHS)
 
 
-def losses(detector):
-    return np.square(detector.reconstruct(X) - detector.encode(X)).mean((0, 2)) + 0.025
+def test_weights_and_norms_are_the_derivatives_on_paper():
+    still = mv.DERM.published(epochs=1, batch_size=384, learning_rate=1e-12)
+    analysis = mv.gradient_analysis(X, aggregations=[("term", -0.1)], detector=still)
+    (detector,), found = analysis.detectors.values(), analysis.by_row()
+    features, network = detector.encode(X), detector.fitted_.trained.method.network
+    losses = np.square(detector.reconstruct(X) - features).sum((0, 2))
+    assert_allclose(found["weight"], 384 * softmax(-0.1 * losses), rtol=1e-3)
+
+    def last_rows_loss(members):
+        restored = jax.vmap(network.apply, (0, None))(members, features[-1])
+        return ((restored - features[-1:]) ** 2).sum()
+
+    slopes = jax.tree.leaves(jax.device_get(jax.jit(jax.grad(last_rows_loss))(detector.params_)))
+    norm = np.linalg.norm(np.concatenate([slope.ravel() for slope in slopes]))
+    assert found["gradient_norm"].iloc[-1] == pytest.approx(norm, rel=1e-3)
 
 
-def test_weights_are_the_derivatives_on_paper_times_n(analysis):
-    derm, term, _ = map(losses, analysis.detectors.values())
-    weights = analysis.by_row().pivot(index="row", columns="run", values="weight")
-    assert_allclose(weights["DERM, t=1"], 400 * (1 / derm) / np.sum(1 / derm), rtol=1e-3)
-    assert_allclose(weights["TERM, t=-3"], 400 * softmax(-3 * term), rtol=1e-3)
-    assert_allclose(weights["ERM"], 1, rtol=1e-5)
+def test_the_weights_are_those_of_training_with_its_noise():
+    still = {"epochs": 2, "batch_size": 384, "learning_rate": 1e-12}
+    detector = mv.DERM(aggregation="term", track_weights=True, **still).fit(X)
+    first, second = detector.history_["weights"]
+    assert_allclose([first.mean(), second.mean()], 1, rtol=1e-5)
+    assert np.abs(first / second - 1).mean() > 0.02
 
 
 def test_the_summary_describes_each_group(analysis):
-    summary = analysis.summary.set_index(["run", "group"])
-    inverse = 1 / losses(analysis.detectors["DERM, t=1"])
-    odd = np.sort(inverse[-20:]) / inverse.mean()
-    line = summary.loc["DERM, t=1", "anomalous"]
-    assert list(line[["aggregation", "t", "epoch", "rows"]]) == ["DERM", 1, EPOCHS, 20]
-    expected = [odd.mean(), (odd[4] + 3 * odd[5]) / 4, odd[9:11].mean(), odd.sum() / 400]
-    assert_allclose(list(line[["mean", "q25", "median", "share"]]), expected, rtol=1e-3)
-    assert_allclose(summary.loc["ERM"]["share"], np.array([350, 20, 30]) / 400, rtol=1e-5)
-    assert summary.loc["ERM"]["t"].isna().all()
-    assert "TERM, t=-3" in repr(analysis)
+    rows = analysis.by_row().query("seed == 7").eval("pull = weight * gradient_norm")
+    odd = rows.tail(20)
+    line = analysis.summary.set_index(["seed", "group"]).loc[7, "anomalous"]
+    assert list(line[["run", "t", "epoch", "rows"]]) == ["DERM, t=1", 1, EPOCHS, 20]
+    expected = {
+        "mean": odd["weight"].mean(),
+        "q25": np.quantile(odd["weight"], 0.25),
+        "share": odd["weight"].sum() / 384,
+        "gradient_norm": odd["gradient_norm"].mean(),
+        "pull": odd["pull"].sum() / rows["pull"].sum(),
+    }
+    assert_allclose(list(line[list(expected)]), list(expected.values()), rtol=1e-4)
+    assert list(analysis.summary["rows"]) == [334, 20, 30] * 2
+    assert "DERM, t=1" in repr(analysis)
 
 
-def test_the_course_is_that_of_a_plain_fit_without_labels(analysis):
-    course = analysis.course.query("run == 'DERM, t=1' and group == 'anomalous'")
+def test_each_seed_takes_the_course_of_a_plain_fit_without_labels(analysis):
+    course = analysis.course.query("seed == 4 and group == 'anomalous'")
     assert_array_equal(course["epoch"], np.arange(1, EPOCHS + 1))
     assert course["mean"].iloc[-1] < 0.6 * course["mean"].iloc[0]
-    early = mv.DERM(epochs=3).fit(X).gradient_weights(X)
-    assert_allclose(analysis.by_row(3)["weight"][:400], early, rtol=1e-4)
-    assert_allclose(course["mean"].iloc[2], early[-20:].mean(), rtol=1e-4)
+    assert analysis.detectors["DERM, t=1"].random_state == 4
+    plain = mv.DERM(epochs=3, random_state=7).fit(X).history_["loss"]
+    assert_allclose(analysis.fits["DERM, t=1", 7].history_["loss"][:3], plain, rtol=1e-4)
+    assert_allclose(course["mean"].iloc[2], analysis.by_row(3)["weight"][364:384].mean())
     with pytest.raises(ValueError, match="epoch must be from 1 to 40, not 0"):
         analysis.by_row(0)
+
+
+def test_a_row_has_no_weight_until_training_reaches_it():
+    analysis = mv.gradient_analysis(X, aggregations="erm", batch_size=1, hidden=(2,))
+    assert list(analysis.course["rows"]) == [*range(50, 384, 50), 384, 384, 384]
+    assert_allclose(analysis.course[["mean", "median", "share", "pull"]], 1)
+    assert analysis.by_row(1)["weight"].isna().sum() == 384 - 50
 
 
 def test_a_function_needs_no_labels_and_runs_share_a_drawn_seed():
@@ -66,7 +92,7 @@ def test_a_function_needs_no_labels_and_runs_share_a_drawn_seed():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"labels": TRUTH[:5]}, "one label for each of the 400 rows"),
+        ({"labels": TRUTH[:5]}, "one label for each of the 384 rows"),
         ({"aggregations": []}, "aggregations is empty"),
         ({"aggregations": "median"}, "aggregation must be"),
         ({"aggregations": ("term", -1)}, "aggregation must be"),
@@ -74,10 +100,14 @@ def test_a_function_needs_no_labels_and_runs_share_a_drawn_seed():
         ({"aggregations": ["derm", ("derm", 1)]}, "both called 'DERM, t=1'"),
         ({"t": 2}, "t is set for each run"),
         ({"contamination": 0}, "holds rows out"),
+        ({"seeds": 3}, "seeds must be a list"),
+        ({"detector": mv.GDE()}, "detector must be a DERM"),
         ({"epoch": 2}, "no setting 'epoch'"),
     ],
 )
 def test_a_bad_request_is_refused_before_any_training(options, message, monkeypatch):
-    monkeypatch.setattr(mv.DERM, "fit", lambda *_: pytest.fail("it trained"))
+    monkeypatch.setattr(
+        "mvad_jax.detectors.gradients.fit_all", lambda *_: pytest.fail("it trained")
+    )
     with pytest.raises(ValueError, match=message):
         mv.gradient_analysis(X, **options)

@@ -5,7 +5,7 @@ from sklearn.base import clone
 from sklearn.metrics import roc_auc_score
 
 import mvad_jax as mv
-from mvad_jax.training import checkpoints, make_mesh, together
+from mvad_jax.training import alternating, checkpoints, make_mesh, together
 from tests import samples
 
 X, TRUTH = samples.plane(400, 12)
@@ -104,13 +104,16 @@ class TestWithDERM:
         assert_allclose(table["detector"][2].decision_scores_, solo.decision_scores_, rtol=1e-3)
 
     def test_an_interrupted_sweep_resumes(self, tmp_path, monkeypatch):
-        def failing(*_):
+        def failing(run, carry, _):
+            return alternating(run, carry, interrupt)
+
+        def interrupt(*_):
             raise InterruptedError
 
         monkeypatch.setattr(checkpoints, "SECONDS_BETWEEN_SAVES", 0)
         detector = mv.DERM(epochs=2, track_weights=True, checkpoint=tmp_path)
         with monkeypatch.context() as patch:
-            patch.setattr("mvad_jax.methods.derm.fit.row_weights", failing)
+            patch.setattr("mvad_jax.methods.derm.tracking.alternating", failing)
             with pytest.raises(InterruptedError):
                 mv.sweep(detector, X, SEEDS)
         assert list(tmp_path.glob("**/stretch_0/4"))

@@ -10,9 +10,10 @@ from jaxtyping import Array, PyTree, Scalar
 from mvad_jax import losses
 from mvad_jax.methods.aggregation import Aggregation, resolve_aggregation
 from mvad_jax.methods.derm.model import CollaborativeAutoencoders
+from mvad_jax.methods.derm.tracking import tracked
 from mvad_jax.methods.template import Cells, Trained, TrainingData
 from mvad_jax.numerics.blocks import compiled, map_blocks
-from mvad_jax.training import Pause, Run, Training, alternating, tilted
+from mvad_jax.training import Run, Training, tilted
 
 _STEPS, _FEWEST_STEPS = 500, 100
 _STEP_FEATURES = 2**20  # Bounds steps times features, so that a very wide table is not slow.
@@ -44,7 +45,7 @@ def fit(rng: np.random.Generator, data: TrainingData, settings: Settings) -> Tra
     hidden = settings.hidden or ((64, 32) if features <= 128 else (128, 64))
     method = CollaborativeAutoencoders(tuple(map(int, hidden)))
     aggregate, t = resolve_aggregation(settings.aggregation, settings.t)
-    step = method.train_step(aggregate)
+    step = method.train_step(aggregate, bool(settings.track_weights))
     state = step.init(
         rng,
         method.init(rng, cells.values, settings.members),
@@ -56,23 +57,18 @@ def fit(rng: np.random.Generator, data: TrainingData, settings: Settings) -> Tra
         loss_floor=settings.loss_floor,
     )
     steps = min(_STEPS, max(_STEP_FEATURES // features, _FEWEST_STEPS))
-    batches, schedule, _ = data.batches(rng, cells, settings, steps)
+    rows = len(cells.values)
+    held = (cells, np.arange(rows, dtype=np.int32)) if settings.track_weights else cells
+    batches, schedule, _ = data.batches(rng, held, settings, steps)
     run = Run(step, state, batches, schedule)
-    if not settings.track_weights:
-        state, history = yield run
-        return Trained(method, state.params, history)
-
-    def record(weights: list[np.ndarray], pause: Pause) -> tuple[list[np.ndarray], Pause]:
-        return [*weights, row_weights(method, pause.state.params, cells, settings)], pause
-
-    state, history, weights = yield from alternating(run, list[np.ndarray](), record)
-    return Trained(method, state.params, history | {"weights": np.stack(weights)})
+    state, history = (yield from tracked(run, rows)) if settings.track_weights else (yield run)
+    return Trained(method, state.params, history)
 
 
 def row_weights(
     method: CollaborativeAutoencoders, params: PyTree, cells: Cells, settings: Settings
 ) -> np.ndarray:
-    """Each row's pull on the gradient if all were one batch, where 1 is an average row's."""
+    """Each row's weight if all were one batch with no noise, where 1 is an average row's."""
     aggregate, t = resolve_aggregation(settings.aggregation, settings.t)
     errors = map_blocks(type(method).score, method, params, cells)
     if not len(errors):

@@ -34,9 +34,13 @@ class CollaborativeAutoencoders:
         return initialize(rng, self.network, rows[0], members=members)
 
     @memoized
-    def train_step(self, aggregate: Callable[..., Scalar]) -> TrainStep:
+    def train_step(
+        self, aggregate: Callable[..., Scalar], gradient_norms: bool = False
+    ) -> TrainStep:
         """Its hyper values are learning_rate, dropout, jitter, loss_floor, loss_scale and t."""
-        loss = aggregated(self.example_loss, aggregate, collaborative=True)
+        loss = aggregated(
+            self.example_loss, aggregate, collaborative=True, gradient_norms=gradient_norms
+        )
         return make_train_step(loss, optax.adam)
 
     def example_loss(self, params: PyTree, key: Key[Array, ""], row: Cells, hyper: Hyper) -> Scalar:
