@@ -18,6 +18,7 @@ SHARES = (0, 0.01, 0.025, 0.05, 0.1)
 GAUSSIAN = {
     "GDE": mv.GDE,
     "SRR over GDE": mv.SRR,
+    "SRR, no reprieve": functools.partial(mv.SRR, reprieve=0),
     "SRR, published rule": functools.partial(mv.SRR.published, representation=None),
 }
 DEEP = {
@@ -36,7 +37,7 @@ def run(study: Study) -> None:
         results = summarise(runs, "percent", measure, "detector")
         study.table(f"{name}_{measure.lower()}", results)
         curves(panel, results, title=name, xlabel=PERCENT_LABEL, ylabel=measure)
-    legend(figure, 5)
+    legend(figure)
     study.figure("by_share", figure)
 
 
@@ -44,7 +45,7 @@ def _runs(study: Study) -> Iterator[dict]:
     for data in _sets(study):
         detectors = GAUSSIAN | (DEEP if data.name == "thyroid" else {})
         if study.quick:
-            del detectors["SRR, published rule"]
+            del detectors["SRR, no reprieve"], detectors["SRR, published rule"]
         yield from by_share(study.seeds, data, detectors, SHARES)
 
 

@@ -22,6 +22,8 @@ def run(study: Study) -> None:
         detectors |= {task: functools.partial(build, anomaly_share=0), f"SRR, {task}": build}
     if study.quick:
         del detectors["rotation"]
+    else:
+        detectors["SRR, published"] = functools.partial(mv.SRR.published, epochs=15)
     data = _images(study)
     runs = study.runs(
         by_share(study.seeds, data, detectors, SHARES[-1:] if study.quick else SHARES)

@@ -50,8 +50,11 @@ class SRR(FromPaper, Detector):
         refine_members: Fit members on parts of the rows kept so far. False fits them on parts of
             all rows, and then `rounds` has no use.
         least_flagged: The least share that a member flags when the anomaly share is estimated.
-        centre_vote: Also drop the rows farthest from the mean of those kept.
+            Unset, 0.22 for a table and 0 for images.
+        centre_vote: Also drop the rows farthest from the mean of those kept. Unset, for tables.
         caution: Where features are many for the rows, drop only clear outliers. 0 turns this off.
+        reprieve: The weight that a final `GDE` still gives to a dropped row which is far from the
+            rest mainly because its whole kind was dropped. 0 turns this off.
         epochs: Passes over the rows in learning a representation. Unset, about 500 steps.
         batch_size: Rows in each of those steps.
         learning_rate: Adam's step size in those steps.
@@ -66,6 +69,7 @@ class SRR(FromPaper, Detector):
         "least_flagged": 0,
         "centre_vote": False,
         "caution": 0,
+        "reprieve": 0,
     }
 
     classifier: OneClassDetector | OneClass | None = setting(None, CLASSIFIER | UNSET)
@@ -75,9 +79,10 @@ class SRR(FromPaper, Detector):
     votes: int = setting(Consensus.votes, COUNT)
     rounds: int = setting(fit.Settings.rounds, COUNT)
     refine_members: bool = setting(fit.Settings.refine_members, FLAG)
-    least_flagged: float = setting(Consensus.least_flagged, SHARE)
-    centre_vote: bool = setting(Consensus.centre_vote, FLAG)
+    least_flagged: float | None = setting(None, SHARE | UNSET)
+    centre_vote: bool | None = setting(None, FLAG | UNSET)
     caution: float = setting(Consensus.caution, NON_NEGATIVE)
+    reprieve: float = setting(fit.Settings.reprieve, SHARE)
     epochs: int | None = setting(None, COUNT | UNSET)
     batch_size: int = setting(fit.Settings.batch_size, COUNT)
     learning_rate: float = setting(fit.Settings.learning_rate, POSITIVE)
@@ -91,11 +96,17 @@ class SRR(FromPaper, Detector):
             classifier=pure_classifier(chosen),
             representation=wanted.task() if isinstance(wanted, GOAD) else wanted,
             anomaly_share=None if isinstance(share, str) else float(share),
-            rule=self.settings_as(Consensus),
+            rule=self._rule(inputs.kind),
             knee=columns.knee,
             flag_step=columns.flag_step,
         )
         return Plan(fit.fit, settings, epochs_need_memory=self.epochs is not None)
+
+    def _rule(self, kind: str) -> Consensus:
+        # A network fails on whatever it was not shown, so a normal image once dropped stays odd.
+        usual = Consensus() if kind == "table" else Consensus.published()
+        unset = (name for name in ("least_flagged", "centre_vote") if getattr(self, name) is None)
+        return self.settings_as(Consensus, **{name: getattr(usual, name) for name in unset})
 
     @property
     def kept_(self) -> np.ndarray:
