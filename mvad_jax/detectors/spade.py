@@ -50,6 +50,8 @@ class SPADE(FromPaper, Detector):
             code for images.
         refine_members: Fit members on the unlabelled rows last pseudo-labelled normal, not on all.
         most_pseudo_anomalies: The largest share of unlabelled rows to pseudo-label as anomalies.
+        veto: In this top share of the predictor's ranking no row is pseudo-labelled normal, and
+            below it none is an anomaly. 0 leaves the members' verdict as it is.
         one_class_weight: The members' part in the score. At 0 it is the predictor's alone.
         hidden: The encoder's widths, ending with the code. For images, only the last counts.
             "half" is two layers of half a table's width.
@@ -69,6 +71,7 @@ class SPADE(FromPaper, Detector):
         "members_see": "code",
         "refine_members": False,
         "most_pseudo_anomalies": 1,
+        "veto": 0,
         "one_class_weight": 0,
         "balanced": False,
         "knee": None,
@@ -81,6 +84,7 @@ class SPADE(FromPaper, Detector):
     members_see: str | None = setting(None, one_of(*MEMBER_VIEWS) | UNSET)
     refine_members: bool = setting(fit.Settings.refine_members, FLAG)
     most_pseudo_anomalies: float = setting(fit.Settings.most_pseudo_anomalies, SHARE)
+    veto: float = setting(fit.Settings.veto, SHARE)
     one_class_weight: float = setting(fit.Settings.one_class_weight, SHARE)
     hidden: Sequence[int] | str = setting(fit.Settings.hidden, WIDTHS | one_of("half"))
     alpha: float = setting(fit.Settings.alpha, NON_NEGATIVE)
@@ -111,7 +115,7 @@ class SPADE(FromPaper, Detector):
 
     @property
     def pseudo_labels_(self) -> np.ndarray:
-        """The members' last verdict on each unlabelled row: 1, 0, or -1 where they have none.
+        """The last verdict on each unlabelled row: 1, 0, or -1 where there is none.
 
         Labelled rows keep their labels. Rows held out, or left out of a sample, have -1.
         """

@@ -56,6 +56,16 @@ def test_labels_find_anomalies_that_no_distance_would():
     assert roc_auc_score(truth, mv.GDE().fit(x).decision_function(new)) < 0.8
 
 
+def test_the_predictor_vetoes_calling_such_anomalies_normal():
+    x = np.random.default_rng(0).normal(size=(400, 8))
+    order = np.argsort(x[:, 0])
+    labels = np.full(400, -1)
+    labels[order[-40::4]], labels[order[:328:8]] = 1, 0
+    hidden = np.setdiff1d(order[-40:], order[-40::4])
+    assert (mv.SPADE().fit(x, labels).pseudo_labels_[hidden] == 0).mean() < 0.15
+    assert (mv.SPADE(veto=0).fit(x, labels).pseudo_labels_[hidden] == 0).mean() > 0.3
+
+
 def test_a_label_column_is_read_and_is_no_feature():
     frame = pd.DataFrame(two_kinds(), columns=samples.COLUMNS)
     verdicts = np.where(KNOWN, "Fraud", np.where(NORMAL, "fine", ""))
@@ -71,18 +81,10 @@ def test_every_row_may_be_labelled():
 
 
 def test_the_published_form_learns_the_labelled_kind():
-    detector = mv.SPADE(
-        members_see="code",
-        refine_members=False,
-        most_pseudo_anomalies=1,
-        one_class_weight=0,
-        hidden=(4, 4),
-        balanced=False,
-        epochs=100,
-        learning_rate=0.01,
-    )
+    detector = mv.SPADE.published(epochs=100, learning_rate=0.01)
     detector.fit(two_kinds(), np.where(NORMAL | KNOWN, KNOWN, -1))
     assert len(detector.history_["loss"]) == 100
+    assert detector.fitted_.trained.method.hidden == (4, 4)
     assert aurocs(detector)[0] > 0.9
 
 

@@ -59,3 +59,17 @@ def pseudo_label(
     eligible = overall >= jnp.quantile(overall[summary_rows(len(overall))], 1 - most_anomalous)
     anomalous = (high & ~low).all(0) & (eligible | (most_anomalous >= 1))
     return jnp.where(anomalous, ANOMALY, jnp.where((low & ~high).all(0), NORMAL, UNLABELLED))
+
+
+def vetoed(labels: np.ndarray, scores: np.ndarray, share: float) -> np.ndarray:
+    """The labels that a second judge allows: anomalies in its top `share`, and normal rows below.
+
+    A share of 0 vetoes nothing.
+
+    >>> vetoed(np.array([1, 0, -1, 1, 0]), np.arange(5.0), share=0.4).tolist()
+    [-1, 0, -1, 1, -1]
+    """
+    if not share:
+        return labels
+    cut = np.quantile(scores, 1 - share)
+    return np.where(np.where(labels == ANOMALY, scores < cut, scores > cut), UNLABELLED, labels)

@@ -11,7 +11,14 @@ from jaxtyping import PyTree
 from mvad_jax.methods.one_class import GaussianDensity
 from mvad_jax.methods.one_class.fit import Classifier, sized
 from mvad_jax.methods.one_class.preparation import prepare
-from mvad_jax.methods.refinement.pseudo_labels import ANOMALY, LABELS, NORMAL, UNLABELLED, Groups
+from mvad_jax.methods.refinement.pseudo_labels import (
+    ANOMALY,
+    LABELS,
+    NORMAL,
+    UNLABELLED,
+    Groups,
+    vetoed,
+)
 from mvad_jax.methods.spade.model import SelfTraining, SpadeParams, Verdict
 from mvad_jax.methods.template import Trained, TrainingData
 from mvad_jax.numerics.blocks import map_blocks
@@ -44,6 +51,7 @@ class Settings:
     members_see: str | None = None
     refine_members: bool = True
     most_pseudo_anomalies: float = 0.1
+    veto: float = 0.2
     one_class_weight: float = 0.5
     hidden: Sequence[int] | str = (64, 32)
     alpha: float = 1.0
@@ -95,7 +103,7 @@ def fit(rng: np.random.Generator, data: TrainingData, settings: Settings) -> Tra
     params = SpadeParams(preparation, *trained, *np.array([centres, spreads, weights], np.float32))
 
     guessed = labels.copy()
-    guessed[places.unlabelled] = verdict.pseudo_labels
+    guessed[places.unlabelled] = vetoed(verdict.pseudo_labels, verdict.logits, settings.veto)
     details = Labelling(labels, np.where(labels == UNLABELLED, guessed, labels), verdict.cuts)
     return Trained(method, params, history, details)
 
@@ -135,7 +143,13 @@ def _self_train(
         verdict = jax.device_get(
             method.judge(new_key(rng), network, on_device, counts, weights, most)
         )
-        rest = ShuffledRows(rng, (groups.unlabelled, verdict.pseudo_labels), size)
+        taught = verdict.pseudo_labels
+        if last is not None:
+            taught = vetoed(taught, verdict.logits, settings.veto)
+        elif settings.veto and counts.anomalous and counts.normal:
+            # The predictor first forms an opinion of its own, from the labels alone.
+            taught = np.full_like(taught, UNLABELLED)
+        rest = ShuffledRows(rng, (groups.unlabelled, taught), size)
         return verdict, GroupedBatches(Groups(anomalous, normal, rest))
 
     def relabel(last: Verdict, pause: Pause) -> tuple[Verdict, Pause]:

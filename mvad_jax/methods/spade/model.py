@@ -43,6 +43,8 @@ class Verdict(NamedTuple):
     cuts: Float[Array, "members 2"]
     """Each member's lower and upper cut."""
     members: PyTree
+    logits: Float[Array, " unlabelled"]
+    """What the predictor makes of the same rows."""
 
 
 @storable
@@ -146,11 +148,16 @@ class SelfTraining:
         normal = jax.tree.map(lambda group: group[summary_rows(len(group))], groups.normal)
         own, shared = jax.tree.map(lambda g: map_rows(view, g, _BLOCK_ROWS), (sample, normal))
         members, _ = fit_members(self.classifier, self.members, key, own, weights, shared)
-        score = functools.partial(self._member_scores, network, members)
-        scores = Groups.split(map_rows(score, rows, _BLOCK_ROWS), counts)
+
+        def opinions(row: Array) -> Array:
+            logit = self._outputs(network, row)[1]
+            return jnp.append(self._member_scores(network, members, row), logit)
+
+        found = map_rows(opinions, rows, _BLOCK_ROWS)
+        scores, logits = Groups.split(found[:, :-1], counts), Groups.split(found[:, -1], counts)
         cuts = jax.vmap(partial_cuts, 1)(scores)
         labels = pseudo_label(scores.unlabelled.T, cuts, most_anomalous)
-        return Verdict(labels, jnp.sinh(cuts), members)
+        return Verdict(labels, jnp.sinh(cuts), members, logits.unlabelled)
 
     def parts(self, trained: tuple[PyTree, PyTree], rows: Array) -> Float[Array, "n 2"]:
         """For each row, the logit of the trained network and the members' mean score."""
