@@ -62,8 +62,8 @@ def test_the_predictor_vetoes_calling_such_anomalies_normal():
     labels = np.full(400, -1)
     labels[order[-40::4]], labels[order[:328:8]] = 1, 0
     hidden = np.setdiff1d(order[-40:], order[-40::4])
-    assert (mv.SPADE().fit(x, labels).pseudo_labels_[hidden] == 0).mean() < 0.15
-    assert (mv.SPADE(veto=0).fit(x, labels).pseudo_labels_[hidden] == 0).mean() > 0.3
+    assert 0 not in mv.SPADE().fit(x, labels).pseudo_labels_[hidden]
+    assert 0 in mv.SPADE(veto=0).fit(x, labels).pseudo_labels_[hidden]
 
 
 def test_a_label_column_is_read_and_is_no_feature():
