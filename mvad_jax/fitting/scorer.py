@@ -11,7 +11,7 @@ from jaxtyping import Array, Float, PyTree
 from mvad_jax.data.encoders.encoder import Features
 from mvad_jax.data.encoders.scaling import KNEE, LIMIT
 from mvad_jax.methods.template import Attribution, Cells, Method
-from mvad_jax.numerics.blocks import map_blocks
+from mvad_jax.numerics.blocks import compiled, map_blocks
 
 
 class Scorer(NamedTuple):
@@ -22,10 +22,7 @@ class Scorer(NamedTuple):
     range_weight: float = 1.0
 
     def __call__(self, features: Features, condition: Any = None) -> Float[Array, " n"]:
-        features, condition = jax.tree.map(jnp.asarray, (features, condition))
-        with jax.default_matmul_precision("highest"):
-            parts = _parts(self.method, self.params, features, condition)
-        return parts[:, 0] + self.range_weight * parts[:, 1]
+        return compiled(_scores, self.method, self.params, self.range_weight, features, condition)
 
     def scores(
         self, features: Features, condition: Any = None, devices: Sequence[Any] = ()
@@ -89,6 +86,12 @@ def _arguments(features: Features, condition: Any) -> tuple[Any, ...]:
 def _parts(method: Method, params: PyTree, features: Features, condition: Any) -> Array:
     own = method.score(params, *_arguments(features, condition))
     return jnp.stack([own, _row_sums(out_of_range(features))], 1)
+
+
+def _scores(method: Method, params: PyTree, range_weight: float, *rows: Any) -> Array:
+    with jax.default_matmul_precision("highest"):
+        parts = _parts(method, params, *rows)
+    return parts[:, 0] + range_weight * parts[:, 1]
 
 
 def _attribution(method: Method, params: PyTree, features: Features, condition: Any) -> Attribution:
