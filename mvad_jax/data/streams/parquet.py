@@ -66,8 +66,11 @@ class ParquetStream(Stream):
     def whole(self) -> Table:
         tables = []
         for part in self._parts:
+            # An Arrow thread that lets go of a Python object while the interpreter exits aborts it.
+            in_python = any(isinstance(field.type, pa.ExtensionType) for field in part.schema)
             with self._opened(part.path) as file:
-                tables.append(self._as_table(file.read(), part, list(self._types)))
+                rows = file.read(use_threads=not in_python)
+                tables.append(self._as_table(rows, part, list(self._types)))
         return joined(tables)
 
     def pieces(self, size: int, names: Sequence[str] | None = None) -> Iterator[Table]:
