@@ -37,6 +37,7 @@ if TYPE_CHECKING:
     from mvad_jax.detectors.spade import SPADE as SPADE
     from mvad_jax.detectors.srr import SRR as SRR
     from mvad_jax.detectors.sweep import sweep as sweep
+    from mvad_jax.detectors.tables import Cellwise as Cellwise
     from mvad_jax.detectors.vae import CVAE as CVAE
     from mvad_jax.detectors.vae import DCVAE as DCVAE
     from mvad_jax.detectors.vae import RFVAE as RFVAE
@@ -51,6 +52,7 @@ __version__ = "0.1.0"
 
 DETECTOR_MODULES = {
     "AutoDetector": "detectors.auto",
+    "Cellwise": "detectors.tables",
     "DERM": "detectors.derm",
     "CGAE": "detectors.multiview",
     "MultiVAE": "detectors.multiview",

@@ -6,9 +6,9 @@ from typing import Any, ClassVar, Self
 
 import mvad_jax
 from mvad_jax.detectors.base import Detector
-from mvad_jax.detectors.ensemble import Ensemble
 from mvad_jax.detectors.interface import once_per_fit
-from mvad_jax.detectors.settings import COLUMN_GROUPS, UNSET, setting
+from mvad_jax.detectors.settings import COLUMN_GROUPS, COUNT, POSITIVE, UNSET, setting
+from mvad_jax.detectors.tables import Ensemble, pace_of
 from mvad_jax.fitting.fitted import Choice
 from mvad_jax.fitting.plan import Inputs, Plan
 from mvad_jax.storable import storable
@@ -23,11 +23,17 @@ class AutoDetector(Detector):
 
     Args:
         views: The columns of one table that make up each view, as `{name: [columns]}`.
+        epochs: Passes over the rows, for the networks of whichever method is picked.
+        batch_size: Rows in each of their steps.
+        learning_rate: Their step size. Unset, each of these three is the method's own.
     """
 
     input_kinds: ClassVar[tuple[str, ...]] = ("table", "views", "images")
 
     views: Mapping[Any, Sequence[Any]] | None = setting(None, COLUMN_GROUPS | UNSET)
+    epochs: int | None = setting(None, COUNT | UNSET)
+    batch_size: int | None = setting(None, COUNT | UNSET)
+    learning_rate: float | None = setting(None, POSITIVE | UNSET)
 
     def fit(self, X: Any, y: Any = None, *, labels: Any = None, condition: Any = None) -> Self:
         """Learn what is normal. `y` is ignored.
@@ -39,7 +45,8 @@ class AutoDetector(Detector):
 
     def plan(self, inputs: Inputs) -> Plan:
         kind, reason = _best_kind(inputs, clean=self.contamination == 0)
-        chosen = self.settings_as(kind, devices=None)
+        pace = pace_of(kind()) | pace_of(self)
+        chosen = self.settings_as(kind, devices=None, **pace)
         return chosen.plan(inputs)._replace(choice=Choice(chosen, reason))
 
     @property
@@ -81,5 +88,5 @@ def _best_kind(inputs: Inputs, clean: bool) -> tuple[type[Detector], str]:
     if kind == "images":
         return mvad_jax.RDA, "RDA, for images"
     if clean:
-        return Ensemble, "nearest neighbours and DERM, for a table of clean rows"
-    return Ensemble, "DERM and distances to ordinary rows, for a table that may hold anomalies"
+        return Ensemble, "cell evidence, DERM and nearest neighbours, for a table of clean rows"
+    return Ensemble, "cell evidence, DERM and distances, for a table that may hold anomalies"

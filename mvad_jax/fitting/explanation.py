@@ -42,6 +42,8 @@ def _frame(parts: list[Reasons]) -> "pd.DataFrame":
     column, observed, expected, blame = (
         np.concatenate(field) for field in zip(*parts, strict=True)
     )
+    if expected.dtype == object:  # Expecting what was found explains nothing.
+        expected[observed == expected] = None
     fields = {
         "row": np.arange(len(blame)).repeat(blame.shape[1]),
         "column": column.ravel(),

@@ -1,7 +1,8 @@
 """Flax Linen modules, their initialisation, and noise for their inputs."""
 
+from mvad_jax.networks.columnwise import ColumnNetworks
 from mvad_jax.networks.convolutional import ConvDecoder, ConvEncoder
 from mvad_jax.networks.dense import MLP, Autoencoder
 from mvad_jax.networks.initialization import initialize
 
-__all__ = ["MLP", "Autoencoder", "ConvDecoder", "ConvEncoder", "initialize"]
+__all__ = ["MLP", "Autoencoder", "ColumnNetworks", "ConvDecoder", "ConvEncoder", "initialize"]

@@ -6,16 +6,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from mvad_jax.data.columns.index import index_columns
-from mvad_jax.data.columns.layout import TypedTable
 from mvad_jax.data.columns.parts import Shape, in_parts, parts_of
 from mvad_jax.data.columns.results import earlier_results
 from mvad_jax.data.columns.text import as_shown, python_cells
+from mvad_jax.data.columns.typed import TypedTable
 from mvad_jax.data.encoders.encoder import Encoder
 from mvad_jax.data.encoders.images import ImageEncoder
-from mvad_jax.data.encoders.tables import TableEncoder
+from mvad_jax.data.encoders.tables import ColumnEncoder
 from mvad_jax.data.encoders.views import Views, ViewsEncoder
 from mvad_jax.data.frames import as_table, with_names
 from mvad_jax.data.opening import read_whole
@@ -41,11 +40,11 @@ class Column(NamedTuple):
     left_out: str | None
 
 
-def table_encoders(encoder: Encoder) -> dict[Any, TableEncoder]:
+def table_encoders(encoder: Encoder) -> Mapping[Any, ColumnEncoder]:
     """The encoder of each view, or of the only table under None. Images have none."""
     if isinstance(encoder, ViewsEncoder):
         return encoder.encoders
-    return {None: encoder} if isinstance(encoder, TableEncoder) else {}
+    return {None: encoder} if isinstance(encoder, ColumnEncoder) else {}
 
 
 def places_in(data: Any, private: Collection[Name] = ()) -> Callable[[int], str]:
@@ -107,7 +106,7 @@ def worth_showing(columns: list[Column]) -> list[Column]:
 
 def _tables(
     encoder: Encoder, data: Any, rows: np.ndarray
-) -> list[tuple[Any, Table, dict[Any, TableEncoder]]]:
+) -> list[tuple[Any, Table, Mapping[Any, ColumnEncoder]]]:
     """Each table in `data`, with its view and the encoders that read it."""
     if isinstance(encoder, ImageEncoder):
         known = data.columns if isinstance(data, Dataset) else data
@@ -125,13 +124,12 @@ def _tables(
     ]
 
 
-def _as_trained(data: Any, rows: np.ndarray, encoders: list[TableEncoder]) -> Table:
+def _as_trained(data: Any, rows: np.ndarray, encoders: list[ColumnEncoder]) -> Table:
     """The rows, under the training table's names where columns are matched by position."""
     if isinstance(data, TypedTable):
         typed, (encoder,) = data[rows], encoders
-        others = zip(encoder.others, [*typed.categories, *typed.dates], strict=True)
-        cells = [*typed.numbers.T, *(own.observed(values) for own, values in others)]
-        return Table(encoder.used, [pa.array(column) for column in cells])
+        names = [*encoder.used, *typed.watched]
+        return with_names(as_table({name: typed.shown(name) for name in names}))
     table = _at(data, rows)
     used: list[Name] = [name for encoder in encoders for name in encoder.used]
     named = in_parts(table, _shapes(encoders), quiet=True)
@@ -147,7 +145,7 @@ def _as_trained(data: Any, rows: np.ndarray, encoders: list[TableEncoder]) -> Ta
     return named
 
 
-def _shapes(encoders: Iterable[TableEncoder]) -> dict[Name, Shape]:
+def _shapes(encoders: Iterable[ColumnEncoder]) -> dict[Name, Shape]:
     return {name: shape for own in encoders for name, shape in own.layout.shapes.items()}
 
 

@@ -31,10 +31,17 @@ class Cause(NamedTuple):
     @property
     def values(self) -> tuple[str, str | None]:
         """What was seen, and what was expected if that is something else."""
-        if isinstance(self.observed, numbers.Real) and isinstance(self.expected, numbers.Real):
+        found, wanted = _is_figure(self.observed), _is_figure(self.expected)
+        if found and wanted:
             seen, usual = _just_apart(float(self.observed), float(self.expected))
             return seen, None if seen == usual else f"about {usual}"
         seen, usual = (str(value)[:_LONGEST_VALUE] for value in (self.observed, self.expected))
+        if found:
+            seen = figure_text(self.observed)
+        elif not isinstance(self.observed, str):
+            seen = "missing"
+        if wanted:
+            return seen, f"about {figure_text(self.expected)}"
         differs = isinstance(self.expected, str) and seen.lower() != usual.lower()
         return seen, usual if differs else None
 
@@ -87,6 +94,10 @@ def legible(value: Any, width: int = 80) -> str:
 def spelled_out(character: str) -> str:
     """A character as Python would escape it."""
     return character.encode("unicode_escape").decode()
+
+
+def _is_figure(value: Any) -> bool:
+    return isinstance(value, numbers.Real) and not math.isnan(value)
 
 
 def _just_apart(observed: float, expected: float) -> list[str]:

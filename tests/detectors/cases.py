@@ -82,6 +82,7 @@ class Case:
 CASES = [
     Case("AutoDetector"),
     Case("AutoDetector", {"contamination": 0}, on_clean_rows, variant="clean"),
+    Case("Cellwise"),
     Case("DERM"),
     Case("CGAE", {"epochs": 20}, fit_on_halves),
     Case("MultiVAE", {"epochs": 20}, fit_on_halves),

@@ -89,8 +89,9 @@ def test_a_broken_relation_is_blamed_on_one_of_its_two_columns(contamination):
     assert np.median(detector.p_values(broken)) < 0.02
 
 
-def test_missing_cells_are_not_flagged():
-    gapped = X[:388].copy()
-    gapped[np.arange(388), np.arange(388) % 8] = np.nan
-    detector = mv.AutoDetector(contamination=0.03).fit(X)
-    assert detector.predict(gapped).mean() < 0.03
+def test_gaps_are_evidence_only_where_training_had_none():
+    gapped = X.copy()
+    gapped[np.arange(400), np.arange(400) % 8] = np.nan
+    assert mv.AutoDetector().fit(X).predict(gapped).all()
+    used_to_gaps = mv.AutoDetector().fit(np.where(np.arange(400)[:, None] % 3, X, gapped))
+    assert used_to_gaps.predict(gapped[:388]).mean() < 0.03

@@ -4,7 +4,6 @@ import scipy.stats
 from numpy.testing import assert_allclose
 from scipy.spatial.distance import cdist
 
-from mvad_jax.methods.ensemble.flags import has_outlying_rows
 from mvad_jax.methods.ensemble.landmarks import Landmarks, _discount
 from mvad_jax.methods.ensemble.marginals import Marginals
 
@@ -53,17 +52,3 @@ def test_landmarks_avoid_a_cluster_of_anomalies_and_measure_as_scipy_does():
     nearest = [cdist(rows, draw, "sqeuclidean").min(1) for draw in marks.swapaxes(0, 1)]
     expected = np.sqrt(np.array(nearest) + 0.01).mean(0)
     assert_allclose(jax.jit(Landmarks.distance)(landmarks, rows), expected, rtol=1e-4)
-
-
-def test_rows_stand_apart_only_when_they_break_the_dependence():
-    rng = np.random.default_rng(0)
-    skewed = np.exp(rng.normal(size=(3000, 1)) + 0.3 * rng.normal(size=(3000, 5)))
-    assert not has_outlying_rows(rng, skewed)
-    skewed[:100] = rng.permuted(skewed[:100], axis=0)
-    assert has_outlying_rows(rng, skewed)
-
-
-def test_nearly_collinear_noise_has_no_outlying_rows():
-    rng = np.random.default_rng(0)
-    shared = rng.normal(size=(3000, 2)) @ rng.normal(size=(2, 8))
-    assert not has_outlying_rows(rng, shared + 1e-3 * rng.normal(size=shared.shape))

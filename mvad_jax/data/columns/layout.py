@@ -1,48 +1,26 @@
 """The role of each training column, and reading any later table in those roles."""
 
+import contextlib
 import dataclasses
+import functools
 from collections.abc import Iterable, Mapping
 from numbers import Real
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from mvad_jax.data.columns.fences import Fence
 from mvad_jax.data.columns.results import earlier_results
+from mvad_jax.data.columns.typed import TypedTable
 from mvad_jax.data.columns.units import Denomination
 from mvad_jax.data.frames import as_table, with_names
 from mvad_jax.data.notices import listed
 from mvad_jax.data.table import Name, Table
 from mvad_jax.storable import storable
 
-if TYPE_CHECKING:
-    from mvad_jax.data.columns.text import Distinct
-
 COLUMN_TYPES = ("number", "category", "date", "ignore")
+_FIELDS = {"number": "numbers", "category": "categories", "date": "dates"}
 _MOST_CATEGORIES = 5_000_000
-
-
-@dataclasses.dataclass(frozen=True)
-class TypedTable:
-    """The columns in use, as values. Dates are seconds since 1970."""
-
-    layout: "Layout"
-    numbers: np.ndarray
-    categories: list["Distinct"] = dataclasses.field(default_factory=list)
-    dates: list[np.ndarray] = dataclasses.field(default_factory=list)
-
-    @property
-    def others(self) -> list[Any]:
-        """The columns that are not numbers."""
-        return [*self.categories, *self.dates]
-
-    def __len__(self) -> int:
-        return len(self.numbers)
-
-    def __getitem__(self, rows: np.ndarray) -> "TypedTable":
-        categories = [cells.take(rows) for cells in self.categories]
-        return TypedTable(
-            self.layout, self.numbers[rows], categories, [d[rows] for d in self.dates]
-        )
 
 
 @storable
@@ -61,11 +39,30 @@ class Layout:
     """The units of the number columns that have any. Format 1 knew of none, and has None."""
     shapes: dict[Name, Any] = dataclasses.field(default_factory=dict)
     """How those of the `names` that have parts are taken apart. The roles name the parts."""
+    watched: dict[Name, str] = dataclasses.field(default_factory=dict)
+    """The type of each column that is left out, but checked wherever a table has it."""
+    fences: dict[Name, Fence] = dataclasses.field(default_factory=dict)
+    """Of the dates, the calendar parts and the watched numbers."""
+
+    @classmethod
+    def of_matrix(cls, width: int) -> "Layout":
+        """Measurements that are named by position."""
+        return cls(list(range(width)), list(range(width)), denominations={})
 
     @property
     def used(self) -> list[Name]:
         """The columns that become features, in the features' order."""
         return [*self.numbers, *self.categories, *self.dates]
+
+    @functools.cached_property
+    def places(self) -> dict[Name, int]:
+        """The order of the used columns, and after them of the watched ones."""
+        return {name: at for at, name in enumerate([*self.used, *self.watched])}
+
+    def kind_of(self, name: Name) -> str:
+        """Whether a used or watched column is read as a "number", a "category" or a "date"."""
+        others = "date" if name in self.dates else "category"
+        return self.watched.get(name, "number" if self.places[name] < len(self.numbers) else others)
 
     def read(self, data: Any) -> TypedTable:
         """New rows, with columns matched by name or, where either side has none, by position."""
@@ -83,7 +80,18 @@ class Layout:
             from mvad_jax.data.columns.parts import in_parts
 
             table = in_parts(table, self.shapes)
-        return self.typed(table.select(self.used))
+        return self._with_watched(self.typed(table.select(self.used)), table)
+
+    def _with_watched(self, typed: TypedTable, table: Table) -> TypedTable:
+        """A watched column may be absent, or be written in a way that cannot be read."""
+        watched, words = {}, dict(typed.words)
+        for name, kind in self.watched.items():
+            roles: Any = {field: [name] * (own == kind) for own, field in _FIELDS.items()}
+            with contextlib.suppress(ValueError):
+                alone = dataclasses.replace(self, watched={}, **roles).typed(table.select([name]))
+                watched[name] = alone.column(name)
+                words |= alone.words
+        return dataclasses.replace(typed, watched=watched, words=words)
 
     def _is_record_of_vectors(self, data: Any) -> bool:
         """Other records have a single value somewhere, which tells them from dicts of columns."""
@@ -119,6 +127,7 @@ class Layout:
             )
 
     def typed(self, table: Table) -> TypedTable:
+        """The used columns of a table that has them under these names."""
         from mvad_jax.data.columns import text, values
 
         numbers, comma, denominations = values.number_columns(
@@ -132,6 +141,7 @@ class Layout:
             np.array(numbers, float).reshape(len(numbers), len(table)).T,
             [text.distinct(column) for column in table.select(self.categories).columns],
             dates,
+            words=values.words_in(table.select([*self.numbers, *self.dates]), [*numbers, *dates]),
         )
 
 
@@ -141,8 +151,7 @@ def read_training_table(data: Any, column_types: Mapping[Name, str] | None = Non
     if not len(table):
         raise ValueError("the table has no rows")
     if isinstance(table, np.ndarray) and not column_types:
-        positions: list[Name] = list(range(table.shape[1]))
-        typed = TypedTable(Layout(positions, positions, denominations={}), table)
+        typed = TypedTable(Layout.of_matrix(table.shape[1]), table)
     else:
         typed = _with_roles(with_names(table), column_types or {})
     if not typed.layout.used:
@@ -156,7 +165,6 @@ def read_training_table(data: Any, column_types: Mapping[Name, str] | None = Non
 
 def _with_roles(table: Table, column_types: Mapping[Name, str]) -> TypedTable:
     from mvad_jax.data.columns import parts, roles
-    from mvad_jax.data.columns.cycles import covered_cycles
     from mvad_jax.data.columns.index import index_columns
 
     index = index_columns(table)
@@ -181,17 +189,14 @@ def _with_roles(table: Table, column_types: Mapping[Name, str]) -> TypedTable:
     names = [name for name in names if name not in index]
     typed = Layout(names, numbers, categories, dates, denominations={}, shapes=shapes).typed(table)
 
-    doubts = [
-        *map(roles.why_not_number, numbers, typed.numbers.T, [table.origin] * len(numbers)),
-        *map(roles.why_not_category, categories, typed.categories),
-    ]
-    reasons = {
-        n: why for n, why in zip(numbers + categories, doubts, strict=True) if n not in stated
+    verdicts = {
+        name: roles.verdict(name, kinds[name], typed.column(name), table, name in stated)
+        for name in typed.layout.used
     }
+    reasons = {name: verdict.reason for name, verdict in verdicts.items()}
+    watched = {name: kinds[name] for name, why in reasons.items() if why not in (None, "empty")}
     reasons |= dict.fromkeys(ignored, "as asked") | dict.fromkeys(results, "earlier result")
     reasons |= dict.fromkeys(index, "index")
-    for name, moments in zip(dates, typed.dates, strict=True):
-        reasons[name] = None if covered_cycles(moments) else "dates that cover no day, week or year"
     left_out = {name: why for name in table.names if (why := reasons.get(name))}
 
     def kept(names: list[Name], columns: Any) -> list[Any]:
@@ -203,6 +208,8 @@ def _with_roles(table: Table, column_types: Mapping[Name, str]) -> TypedTable:
         categories=kept(categories, categories),
         dates=kept(dates, dates),
         left_out=left_out,
+        watched=watched,
+        fences={name: verdict.fence for name, verdict in verdicts.items() if verdict.fence},
     )
     for name, cells in kept(categories, zip(categories, typed.categories, strict=True)):
         if len(cells.counts) > _MOST_CATEGORIES:
@@ -210,8 +217,14 @@ def _with_roles(table: Table, column_types: Mapping[Name, str]) -> TypedTable:
                 f"column {name!r} has {len(cells.counts):,} categories, past the limit of "
                 f"{_MOST_CATEGORIES:,}; leave it out"
             )
-    matrix = typed.numbers[:, kept(numbers, range(len(numbers)))]
-    return TypedTable(layout, matrix, kept(categories, typed.categories), kept(dates, typed.dates))
+    return TypedTable(
+        layout,
+        typed.numbers[:, kept(numbers, range(len(numbers)))],
+        kept(categories, typed.categories),
+        kept(dates, typed.dates),
+        {name: typed.column(name) for name in watched},
+        {name: cells for name, cells in typed.words.items() if name in layout.places},
+    )
 
 
 def _positional(names: list[Name]) -> bool:

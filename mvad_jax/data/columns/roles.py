@@ -2,25 +2,37 @@
 
 import re
 from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from mvad_jax.data.columns import text
-from mvad_jax.data.columns.cycles import DAY
-from mvad_jax.data.columns.dates import read_dates
+from mvad_jax.data.columns.calendar_parts import calendar_part, names_periods
+from mvad_jax.data.columns.cycles import DAY, covered_cycles
+from mvad_jax.data.columns.dates import counted_dates, read_dates
+from mvad_jax.data.columns.fences import Fence
 from mvad_jax.data.columns.numbers import read_numbers
 from mvad_jax.data.columns.values import is_moment, is_quantity, quantities
-from mvad_jax.data.table import Name, Origin
+from mvad_jax.data.table import Name, Origin, Table
 
 _KEY_WORDS = {"id", "uuid", "guid", "key"}
 _CODE_WORDS = _KEY_WORDS | {"code", "zip", "zipcode", "postcode", "sku"}
 _SERIAL_WORDS = {"number", "no", "nr", "num", "index", "idx", "row", "seq"}
 _DATE_WORDS = {"date", "datetime", "timestamp"}
 _CLOCK_WORDS = _DATE_WORDS | {"time", "ts", "epoch", "at"}
+_CLOCK_QUALIFIERS = {"unix", "utc", "local", "event", "sample", "log", "elapsed", "wall", "sim"}
 _PROSE_WORDS = {"comment", "note", "remark", "description", "message", "text"}
 _SAMPLE_ROWS = 5_000
+_NEARLY_ALL = 0.98
+
+
+class Verdict(NamedTuple):
+    """The reason to leave a column out, and the range beyond which it is wild, if there are any."""
+
+    reason: str | None = None
+    fence: Fence | None = None
 
 
 def written_kinds(names: Sequence[Name], columns: Sequence[pa.Array]) -> list[str]:
@@ -35,7 +47,7 @@ def _kind(name: Name, column: pa.Array, head: np.ndarray | None) -> str:
     """`head` holds the values of its first rows, if they are text that is plainly numbers."""
     if is_moment(column):
         return "date"
-    if _DATE_WORDS.intersection(_words(name)) and _covers_days(_sample(column)):
+    if _names_a_date(_words(name)) and _covers_days(_sample(column)):
         return "date"
     if is_quantity(column):
         return "category" if _is_code(name, quantities(column)) else "number"
@@ -55,43 +67,94 @@ def _kind(name: Name, column: pa.Array, head: np.ndarray | None) -> str:
     return "date" if cells.share(read_dates(cells).readable) >= 0.8 else "category"
 
 
-def why_not_number(name: Name, values: np.ndarray, origin: Origin | None = None) -> str | None:
-    """The reason to leave out a column of numbers, if there is one. They may be a sample's."""
-    filled, words = ~np.isnan(values), _words(name)
-    values = values[filled]
-    if not values.size:
-        return "empty"
-    if len(values) < 5 or not np.isfinite(values).all():
+def verdict(name: Name, kind: str, cells: Any, table: Table, stated: bool) -> Verdict:
+    """What becomes of a column of `table`, whose `cells` were read as this kind.
+
+    A name only suggests a role: the values must bear it out. The order of the rows has no say.
+    """
+    if kind == "date":
+        fence = Fence.of_times(cells)
+        covers = covered_cycles(fence.inside(cells))
+        return Verdict(None if covers else "dates that cover no day, week or year", fence)
+    if stated:
+        return Verdict()
+    if kind == "category":
+        return Verdict(_why_not_category(name, cells))
+    filled = ~np.isnan(cells)
+    if not filled.any():
+        return Verdict("empty")
+    if part := calendar_part(_words(name), cells):
+        return Verdict(part.reason, part.fence)
+    if np.mean(np.abs(cells[filled]) >= 1e15) >= _NEARLY_ALL and _in_digits(table.select([name])):
+        return Verdict("identifier", Fence.of_serials(cells))  # No instrument resolves so many.
+    reason = _why_not_number(name, cells[filled], _rows_filled(filled, table.origin))
+    return Verdict(reason, Fence.of_serials(cells) if reason else None)
+
+
+def _in_digits(table: Table) -> bool:
+    """Whether its one column is written out in full, with no point and no exponent."""
+    (column,) = table.columns
+    if pa.types.is_floating(column.type):
+        return False
+    cells = _sample(column)
+    return cells.share(text.matches(cells.texts, r"-?\d+")) >= _NEARLY_ALL
+
+
+def _rows_filled(filled: np.ndarray, origin: Origin | None) -> float:
+    """In the whole input, of which these rows may be a sample."""
+    return filled.sum() if origin is None else origin.total * filled.mean()
+
+
+def _why_not_number(name: Name, values: np.ndarray, rows: float) -> str | None:
+    words, whole = _words(name), _whole(values)
+    if len(values) < 5 or not (whole or words[-1] in _CLOCK_WORDS):
         return None
-    steps = np.diff(values)
-    if words[-1] in _CLOCK_WORDS and (steps >= 0).all() and (steps > 0).mean() > 0.5:
-        return "running clock"
-    if not _whole(values):
+    ordered = np.sort(Fence.of_serials(values).inside(values))
+    ordered = ordered[: np.count_nonzero(~np.isnan(ordered))]
+    if len(ordered) < 5:
         return None
-    if words[-1] in ("year", "yr") and values.min() >= 1900 and values.max() <= 2200:
-        return "calendar year"
-    unique = len(np.unique(values)) == len(values)
-    rows = len(values) if origin is None else origin.total * filled.mean()
-    dense = np.ptp(values) < 1.1 * rows and (origin is None or np.ptp(values) > 0.8 * rows)
-    steps = steps if origin is None else steps / np.diff(origin.rows[filled])
-    counts_up = (steps > 0).all() and (steps == steps.min()).mean() >= 0.8
-    if unique and (counts_up or (dense and len(values) >= 20)):
+    steps = np.diff(ordered)
+    unique = np.mean(steps > 0) >= _NEARLY_ALL
+    low, lower, upper, high = np.quantile(ordered, (0.01, 0.25, 0.75, 0.99), method="nearest")
+    # A measurement thins out towards its ends, and a count or a clock does not.
+    flat = high - low < (2.3 + 3 / np.sqrt(len(ordered))) * (upper - lower)
+    if words[-1] in _CLOCK_WORDS and np.mean(steps > 0) > 0.5:
+        unix = high < 2 * low and (counted_dates(low / 1000.0 ** np.arange(4)) > 1e9).any()
+        unix = unix and low > 1e9
+        bare = set(words) <= _CLOCK_WORDS | _CLOCK_QUALIFIERS or words[-1] != "time"
+        if unix or (bare and flat and not _is_running_total(words)):
+            return "running clock"
+    if not whole:
+        return None
+    if max(-low, high) >= 1e15:  # A frame makes floats of long identifiers once one is missing.
+        return "identifier" if flat and words[-1] in _SERIAL_WORDS else None
+    stride = np.gcd.reduce((steps[steps < 1e15]).astype(np.int64)) or 1
+    slots = (high - low) / 0.98 / stride
+    even = np.mean(steps == np.median(steps)) >= 0.8
+    if unique and (even or 0.8 * rows < slots < 1.1 * rows) and (stride > 1 or even or rows >= 20):
         return "row number"
-    long = np.abs(values).min() >= 1e15  # Past what a float, or any instrument, resolves.
-    if long or (words[-1] in _SERIAL_WORDS and unique and len(values) >= 20):
-        return "identifier"
-    return "identifier" if words[-1] in _SERIAL_WORDS and (steps == 1).mean() >= 0.8 else None
+    if words[-1] not in _SERIAL_WORDS or not flat:
+        return None
+    if unique:
+        return (
+            "identifier" if len(values) >= 20 and (high < 10 * low or slots < 30 * rows) else None
+        )
+    # Numbers that start again in each group of rows: each of them occurs, and about as often.
+    counts = np.unique(ordered, return_counts=True)[1]
+    recurring = len(counts) >= max(20, np.ptp(ordered), rows / 20) and low <= 1 + len(counts) / 50
+    return "identifier" if recurring else None
 
 
-def why_not_category(name: Name, cells: text.Distinct) -> str | None:
-    """The reason to leave out a column of text, if there is one."""
+def _why_not_category(name: Name, cells: text.Distinct) -> str | None:
     filled, words = cells.counts.sum(), _words(name)
     if not filled:
         return "empty"
     spaces = text.floats(pc.count_substring(cells.texts, " "))
     wordy = np.average(spaces, weights=cells.counts) >= 2
     singles = cells.share(cells.counts == 1) if filled >= 5 else 0.0
-    if wordy and (singles > 0.3 or words[-1].removesuffix("s") in _PROSE_WORDS):
+    if len(cells.counts) <= _SAMPLE_ROWS and names_periods(cells):
+        return "calendar part"
+    if wordy and singles > (0.02 if words[-1].removesuffix("s") in _PROSE_WORDS else 0.3):
         return "free text"
     if singles > 0.5 or (words[-1] in _KEY_WORDS and len(cells.counts) > max(20, filled / 5)):
         return "identifier"
@@ -104,11 +167,26 @@ def _sample(column: pa.Array) -> text.Distinct:
     return text.distinct(column[:: len(column) // _SAMPLE_ROWS + 1], text.PLACEHOLDERS)
 
 
+def _names_a_date(words: list[str]) -> bool:
+    return bool(_DATE_WORDS.intersection(words)) and not _is_running_total(words)
+
+
+def _is_running_total(words: list[str]) -> bool:
+    """As in pay_to_date, but not in valid_to_date or in to_date alone."""
+    spans = {"valid", "effective", "period", "from", "active", "up", "due"}
+    return len(words) > 2 and words[-2:] == ["to", "date"] and not spans.intersection(words)
+
+
 def _covers_days(cells: text.Distinct) -> bool:
     """Whether cells, numbers included, read as dates that are more than a day apart."""
     dates = read_dates(cells)
     moments = np.fmax(dates.without, dates.under)[dates.readable]
-    return cells.share(dates.readable) >= 0.95 and np.ptp(moments) > DAY
+    # A spreadsheet's day number has a long fraction or none, and an amount has two decimals.
+    cents = text.matches(cells.texts, r"\d{5}\.\d\d") & ~text.matches(
+        cells.texts, r".*\.(25|50|75|00)"
+    )
+    amounts = cells.share(cents) > 0.5
+    return cells.share(dates.readable) >= 0.95 and np.ptp(moments) > DAY and not amounts
 
 
 def _is_padded(texts: pa.Array) -> bool:

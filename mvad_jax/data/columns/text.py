@@ -27,11 +27,15 @@ class Distinct(NamedTuple):
 
     def take(self, rows: np.ndarray) -> "Distinct":
         """The same spellings, counted over some of the rows."""
-        return _counted(self.texts, self.codes[rows])
+        return counted(self.texts, self.codes[rows])
 
     def spread(self, values: np.ndarray, missing: object = np.nan) -> np.ndarray:
         """One value for each row, from one for each spelling."""
         return np.append(values, np.array(missing, values.dtype))[self.codes]
+
+    def spellings(self) -> np.ndarray:
+        """Each row's text, or None."""
+        return self.spread(self.texts.to_numpy(zero_copy_only=False), None)
 
     def share(self, chosen: np.ndarray) -> float:
         """The share of filled cells that have one of the chosen spellings."""
@@ -45,10 +49,11 @@ def distinct(column: pa.Array, gaps: list[str] | None = None) -> Distinct:
     filled = ~flags(pc.is_in(pc.utf8_lower(encoded.dictionary), tokens))
     renumbered = np.append(np.where(filled, np.cumsum(filled) - 1, -1), -1)
     codes = renumbered[encoded.indices.fill_null(-1).to_numpy()]
-    return _counted(encoded.dictionary.filter(filled), codes)
+    return counted(encoded.dictionary.filter(filled), codes)
 
 
-def _counted(texts: pa.Array, codes: np.ndarray) -> Distinct:
+def counted(texts: pa.Array, codes: np.ndarray) -> Distinct:
+    """Rows that hold these `texts`, by their `codes`."""
     return Distinct(texts, np.bincount(codes + 1, minlength=len(texts) + 1)[1:], codes)
 
 

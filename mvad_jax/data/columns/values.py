@@ -101,6 +101,19 @@ def date_columns(table: Table, usual: bool | None) -> tuple[list[np.ndarray], bo
     )
 
 
+def words_in(table: Table, values: list[np.ndarray]) -> dict[Name, text.Distinct]:
+    """For each column that has any, the cells that hold something but were given no value."""
+    words = {}
+    for name, column, own in zip(table.names, table.columns, values, strict=True):
+        if is_quantity(column) or not (rows := np.flatnonzero(np.isnan(own))).size:
+            continue
+        if (cells := text.distinct(column.take(rows), text.PLACEHOLDERS)).counts.any():
+            codes = np.full(len(own), -1)
+            codes[rows] = cells.codes
+            words[name] = cells._replace(codes=codes)
+    return words
+
+
 def _completed(
     table: Table,
     found: list[np.ndarray | None],

@@ -9,6 +9,8 @@ import numpy as np
 from mvad_jax.storable import storable
 
 if TYPE_CHECKING:
+    import pyarrow as pa
+
     from mvad_jax.data.columns.text import Distinct
 
 _MOST_INDICATORS = 16
@@ -30,28 +32,29 @@ class CategoryEncoder:
     filled: int
 
     @classmethod
-    def fit(cls, cells: "Distinct") -> Self:
-        keys, first, group = np.unique(_keys(cells), return_index=True, return_inverse=True)
+    def fit(cls, cells: "Distinct", labelled: int = _MOST_INDICATORS) -> Self:
+        keys, first, group = np.unique(keys_of(cells.texts), return_index=True, return_inverse=True)
         counts = np.bincount(group, cells.counts, len(keys))
         order = np.argsort(-counts, kind="stable")[: max(1, np.count_nonzero(counts > 1))]
-        labels = cells.texts.take(first[order[:_MOST_INDICATORS]]).to_pylist()
+        labels = cells.texts.take(first[order[:labelled]]).to_pylist()
         return cls(keys[order].tolist(), counts[order], labels, int(counts.sum()))
 
     @property
     def width(self) -> int:
         return len(self.labels) + 1
 
+    def ranks(self, cells: "Distinct") -> np.ndarray:
+        """Each spelling's place among the `keys`, or one past the last."""
+        keys = keys_of(cells.texts)
+        return np.array([self._ranks.get(key, len(self.keys)) for key in keys], int)
+
     def encode(self, cells: "Distinct") -> np.ndarray:
-        ranks = np.array([self._ranks.get(key, len(self.keys)) for key in _keys(cells)], int)
-        rank = cells.spread(ranks, -1)
+        rank = cells.spread(self.ranks(cells), -1)
         features = np.empty((len(rank), self.width), np.float32)
         features[:, :-1] = (rank[:, None] == np.arange(len(self.labels))) - self._shares
         features[:, -1] = self._rarity[rank]
         features[rank < 0] = np.nan
         return features
-
-    def observed(self, cells: "Distinct") -> np.ndarray:
-        return cells.spread(cells.texts.to_numpy(zero_copy_only=False), None)
 
     def expected(self, cells: "Distinct", features: np.ndarray, blame: np.ndarray) -> np.ndarray:
         """The likeliest category."""
@@ -76,7 +79,8 @@ class CategoryEncoder:
         return np.sqrt(1 + 2 * np.log(typical / counts).clip(0)) * 1.5 - 1.5
 
 
-def _keys(cells: "Distinct") -> np.ndarray:
+def keys_of(texts: "pa.Array") -> np.ndarray:
+    """One key for all spellings of a category."""
     from mvad_jax.data.columns.text import category_keys
 
-    return category_keys(cells.texts).to_numpy(zero_copy_only=False)
+    return category_keys(texts).to_numpy(zero_copy_only=False)

@@ -31,11 +31,6 @@ class DateEncoder:
     def encode(self, moments: np.ndarray) -> np.ndarray:
         return _on_circles(moments, self.cycles) - self.mean
 
-    def observed(self, moments: np.ndarray) -> np.ndarray:
-        texts = np.datetime_as_string(moments.astype("datetime64[s]"))
-        shown = [text.replace("T", " ").removesuffix(" 00:00:00") for text in texts]
-        return np.where(np.isnan(moments), None, np.array(shown, object))  # type: ignore[call-overload]
-
     def expected(self, moments: np.ndarray, features: np.ndarray, blame: np.ndarray) -> np.ndarray:
         """The time, weekday or month expected in the cycle most to blame, unless it is the same."""
         worst = blame.reshape(len(blame), -1, 2).sum(2).argmax(1)
@@ -43,7 +38,7 @@ class DateEncoder:
         def names(points: np.ndarray) -> np.ndarray:
             x, y = np.nan_to_num(points).reshape(len(worst), -1, 2)[np.arange(len(worst)), worst].T
             turns = np.arctan2(y, x) / (2 * np.pi) % 1
-            return np.array([*map(_named, np.array(self.cycles)[worst], turns)], object)
+            return np.array([*map(place_in_cycle, np.array(self.cycles)[worst], turns)], object)
 
         expected = names(features + self.mean)
         expected[expected == names(_on_circles(moments, self.cycles))] = None
@@ -56,7 +51,8 @@ def _on_circles(moments: np.ndarray, cycles: list[str]) -> np.ndarray:
     return np.stack([np.cos(angles), np.sin(angles)], 2).reshape(len(moments), 2 * len(cycles))
 
 
-def _named(cycle: str, turn: float) -> str:
+def place_in_cycle(cycle: str, turn: float) -> str:
+    """The hour, weekday or month so far round."""
     if cycle == "day":
         return f"{round(turn * 24) % 24:02d}:00"
     if cycle == "week":

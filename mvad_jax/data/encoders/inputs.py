@@ -4,7 +4,8 @@ import dataclasses
 from collections.abc import Collection
 from typing import Any
 
-from mvad_jax.data.columns.layout import TypedTable, read_training_table
+from mvad_jax.data.columns.layout import read_training_table
+from mvad_jax.data.columns.typed import TypedTable
 from mvad_jax.data.encoders.encoder import Encoder, Source
 from mvad_jax.data.encoders.images import ImageEncoder, read_images
 from mvad_jax.data.encoders.tables import TableEncoder

@@ -6,7 +6,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from mvad_jax.data.columns.layout import TypedTable, read_training_table
+from mvad_jax.data.columns.layout import read_training_table
+from mvad_jax.data.columns.typed import TypedTable
 from mvad_jax.data.encoders.encoder import Reasons, largest
 from mvad_jax.data.encoders.tables import TableEncoder
 from mvad_jax.data.frames import as_table, with_names
@@ -124,7 +125,7 @@ class ViewsEncoder:
         encoded = []
         for name, encoder in self.encoders.items():
             if (table := views.tables[name]) is None:
-                encoded.append(np.full((len(views), encoder.edges[-1]), np.nan, np.float32))
+                encoded.append(np.full((len(views), encoder.width), np.nan, np.float32))
             else:
                 encoded.append(encoder.encode(table))
                 encoded[-1][~_present(table)] = np.nan

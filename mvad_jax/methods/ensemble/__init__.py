@@ -1,1 +1,1 @@
-"""The default method for tables: autoencoders and neighbours, on one scale."""
+"""Autoencoders and distances on one scale, which find rows of another population."""

@@ -1,4 +1,4 @@
-"""Fitting the default for tables: DERM first, then the distances, then one scale for all."""
+"""Fitting the ensemble: DERM first, then the distances, then one scale for all."""
 
 import dataclasses
 import functools
@@ -8,7 +8,6 @@ import numpy as np
 from jaxtyping import PyTree
 
 from mvad_jax.methods.derm import fit as derm
-from mvad_jax.methods.ensemble.flags import has_outlying_rows
 from mvad_jax.methods.ensemble.landmarks import Landmarks
 from mvad_jax.methods.ensemble.marginals import Marginals
 from mvad_jax.methods.ensemble.model import EnsembleParams, Scale, Space, TableEnsemble
@@ -16,7 +15,6 @@ from mvad_jax.methods.one_class import NeighborDistance, fit_classifier
 from mvad_jax.methods.template import Cells, Trained, TrainingData
 from mvad_jax.numerics.blocks import map_blocks
 from mvad_jax.numerics.sampling import new_key
-from mvad_jax.storable import storable
 from mvad_jax.training import Training
 
 
@@ -47,13 +45,6 @@ class Settings:
     autoencoders: derm.Settings = dataclasses.field(default_factory=derm.Settings)
 
 
-@storable
-class EnsembleDetails(NamedTuple):
-    """Whether any training rows stand apart, which the automatic threshold asks."""
-
-    outlying_rows: bool
-
-
 def fit(rng: np.random.Generator, data: TrainingData, settings: Settings) -> Training[Trained]:
     """DERM's error, rarity and distances to ordinary rows, on one scale."""
     cells, (spaces, landmarks, shares) = data.cells, _CLEAN if settings.clean else _CONTAMINATED
@@ -77,10 +68,9 @@ def fit(rng: np.random.Generator, data: TrainingData, settings: Settings) -> Tra
     alone = (with_scale(Scale.of_one(part, len(shares))) for part in range(len(shares)))
     logs = [data.score(method, probe, some) for probe in alone]
     params = with_scale(Scale.fit(np.exp(np.stack(logs, 1), dtype=float), np.array(shares)))
-    details = EnsembleDetails(has_outlying_rows(rng, values))
     if settings.clean and data.held_out is not None:
         params = _with_held_out(rng, method, params, data.held_out)
-    return Trained(method, params, networks.history, details)
+    return Trained(method, params, networks.history)
 
 
 def _with_held_out(

@@ -10,10 +10,9 @@ import numpy as np
 from jaxtyping import Array, Float
 from scipy.special import ndtri
 
+from mvad_jax.numerics.knots import SPARE, at_places, choose_knots, knot_below, padded, tolerance_of
 from mvad_jax.storable import storable
 
-_KNOTS = 128  # A power of two, for the binary search.
-_STRIDE = 8
 _LEAST_RARITY_SPREAD = 0.5
 _MOSTLY_DISTINCT = 0.995
 
@@ -36,6 +35,8 @@ class Marginals(NamedTuple):
     unseen: Float[Array, " d"]
     """The rarity of a value that is not a knot."""
     gain: Float[Array, " d"]
+    tolerance: Float[Array, " d"]
+    """A value this near a knot is that knot, rounded."""
 
     @classmethod
     def fit(cls, values: np.ndarray, observed: np.ndarray) -> "Marginals":
@@ -45,33 +46,19 @@ class Marginals(NamedTuple):
     def read(self, values: Float[Array, "n d"], observed: Array) -> CellMeasures:
         """Works in NumPy if it is given NumPy."""
         xp = values.__array_namespace__()
-        below = self._knot_below(values)
-        low, high = _at(self.knots, below), _at(self.knots, below + 1)
+        below = knot_below(self.knots, values + self.tolerance[None])
+        low, high = at_places(self.knots, below), at_places(self.knots, below + 1)
         way = xp.clip((values - low) / xp.maximum(high - low, 1e-12), 0, 1)
-        rank = (1 - way) * _at(self.ranks, below) + way * _at(self.ranks, below + 1)
-        rarity = xp.where(values == low, _at(self.rarities, below), self.unseen[None])
+        rank = (1 - way) * at_places(self.ranks, below) + way * at_places(self.ranks, below + 1)
+        on_knot = xp.abs(values - low) <= self.tolerance[None]
+        rarity = xp.where(on_knot, at_places(self.rarities, below), self.unseen[None])
         return CellMeasures(values * self.gain[None], rank, xp.where(observed, rarity, 0))
 
     def snap(self, values: Float[Array, "n d"]) -> Float[Array, "n d"]:
         """The nearest knots: values that the columns really hold."""
-        below = self._knot_below(values)
-        low, high = _at(self.knots, below), _at(self.knots, below + 1)
+        below = knot_below(self.knots, values)
+        low, high = at_places(self.knots, below), at_places(self.knots, below + 1)
         return values.__array_namespace__().where(values - low <= high - values, low, high)
-
-    def _knot_below(self, values: Float[Array, "n d"]) -> Any:
-        """Places in the flattened tables. The last knot is a spare, so there is always a next."""
-        xp = values.__array_namespace__()
-        first = xp.arange(values.shape[1], dtype=xp.int32)[None] * _KNOTS
-        # Comparing with every eighth knot is cheaper than the four look-ups that it saves.
-        passed = (self.knots[None, :, at] <= values for at in range(_STRIDE, _KNOTS, _STRIDE))
-        place, step = first + _STRIDE * sum(beyond.astype(xp.int32) for beyond in passed), _STRIDE
-        while step := step // 2:
-            place = xp.where(_at(self.knots, place + step) <= values, place + step, place)
-        return place
-
-
-def _at(table: Any, places: Any) -> Any:
-    return table.reshape(-1).take(places, mode="clip")
 
 
 def _fit_column(values: np.ndarray) -> tuple[Any, ...]:
@@ -84,22 +71,16 @@ def _fit_column(values: np.ndarray) -> tuple[Any, ...]:
     typical = surprise[order][np.searchsorted(np.cumsum(counts[order]), counts.sum() / 2)]
     spread = max(surprise.repeat(counts).std(), _LEAST_RARITY_SPREAD)
 
-    kept = np.arange(len(distinct))
-    if len(kept) >= _KNOTS:  # The commonest values, and others evenly spaced in normal score.
-        common = order[: min(np.count_nonzero(surprise), _KNOTS // 2)]
-        targets = np.linspace(ranks[0], ranks[-1], _KNOTS - 1 - len(common))
-        kept = np.union1d(common, np.searchsorted(ranks, targets))
+    kept = choose_knots(ranks, order[: np.count_nonzero(surprise)])
     # Other values are as rare as the average one that was left out, or as one seen once.
     others = np.delete(np.arange(len(distinct)), kept)
     unseen = surprise[others] @ counts[others] / counts[others].sum() if others.size else 0.0
 
-    def padded(table: np.ndarray, filler: float) -> np.ndarray:
-        return np.concatenate([table[kept], np.full(_KNOTS - len(kept), filler)])
-
     return (
-        padded(distinct, 1e30),
-        padded(ranks, ranks[-1]),
-        (padded(surprise, unseen) - typical) / spread,
+        padded(distinct[kept], SPARE),
+        padded(ranks[kept], ranks[-1]),
+        (padded(surprise[kept], unseen) - typical) / spread,
         (unseen - typical) / spread,
         1 / size if len(distinct) > 1 and (size := values.std()) > 1e-6 else 1.0,
+        tolerance_of(distinct[kept]),
     )

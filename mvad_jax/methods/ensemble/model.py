@@ -90,6 +90,15 @@ class TableEnsemble:
         )
         return attribute_by_repair(functools.partial(self.score, params), cells, expected)
 
+    def deviations(self, params: EnsembleParams, cells: Cells) -> Float[Array, "n d"]:
+        """How much each cell sets its row apart, by all its readings and DERM's error."""
+        size, rank, rarity = params.marginals.read(cells.values, cells.observed)
+        errors = (
+            self.autoencoders.reconstruct(params.autoencoders, cells.values).mean(0) - cells.values
+        )
+        squares = size**2 + rank**2 + jnp.maximum(rarity, 0) ** 2 / 2 + 4 * errors**2
+        return jnp.where(cells.observed, squares, 0) ** 2
+
     def filled(self, autoencoders: PyTree, cells: Cells) -> Float[Array, "n d"]:
         """Each gap filled as the rest of its row suggests, so that it breaks no relation."""
         guesses = self.autoencoders.reconstruct(autoencoders, cells.values).mean(0)

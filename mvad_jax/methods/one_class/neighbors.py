@@ -47,6 +47,8 @@ class NeighborDistance:
     to_blend: bool = False
     blend_ridge: float = 0.3
     blend_steps: int = 5
+    match_share: float = 0.02
+    """A row within this share of the furthest neighbour's distance is the same row, rounded."""
 
     def fit(self, key: Key[Array, ""], rows: Rows, weights: Weights) -> NeighborsFit:
         size = min(self.sample_size or len(rows), len(rows))
@@ -85,7 +87,8 @@ class NeighborDistance:
         gaps = sample.rows.reshape(-1, width)[places.ravel()[best]] - row[None]
         found = rough < FAR
         lengths = jnp.where(found, self._length(gaps), FAR)
-        matched = lengths.min() <= _MATCH_TOLERANCE * self._length(row)
+        rounding = self.match_share * jnp.where(found, lengths, 0).max()
+        matched = lengths.min() <= jnp.maximum(_MATCH_TOLERANCE * self._length(row), rounding)
         spare = jnp.where(len(lengths) == count, lengths.argmax(), -1)
         return gaps, found & (jnp.arange(len(gaps)) != jnp.where(matched, lengths.argmin(), spare))
 

@@ -107,7 +107,7 @@ def test_every_kind_of_table_gives_the_same_features():
         ("paid", RNG.integers(0, 50, 100), "number"),
         ("year", RNG.integers(2011, 2014, 100), "calendar year"),
         ("Time", np.cumsum(RNG.random(100)), "running clock"),
-        ("timestamp", 1.7e9 + RNG.uniform(-10, 10, 100), "number"),
+        ("timestamp", 1.7e9 + RNG.uniform(-10, 10, 100), "running clock"),
         ("timestamp", 1.7e9 + RNG.integers(10**7, size=100), "date"),
         ("date", 45_000 + RNG.integers(100, size=100), "date"),
         ("date", 20240301 + np.arange(100) % 31, "date"),

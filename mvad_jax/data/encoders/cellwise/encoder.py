@@ -1,0 +1,205 @@
+"""The fitted encoder, whose features are laid out as `methods.cellwise.Columns` describes."""
+
+import dataclasses
+import functools
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from mvad_jax.data.columns.layout import Layout
+from mvad_jax.data.columns.typed import TypedTable
+from mvad_jax.data.encoders.cellwise.classes import Classes
+from mvad_jax.data.encoders.cellwise.excuses import FEWEST_ROWS, LEVELS, Excuse, find_excuses
+from mvad_jax.data.encoders.cellwise.scarcity import PLAINLY_ODD, scarcity
+from mvad_jax.data.encoders.cellwise.slots import Slots
+from mvad_jax.data.encoders.cellwise.tails import Tails
+from mvad_jax.data.encoders.encoder import Reasons, largest
+from mvad_jax.data.encoders.scaling import LIMIT
+from mvad_jax.data.encoders.tables import ColumnEncoder, TableEncoder, typical_of
+from mvad_jax.storable import storable
+
+CODE_UNIT = 1 / 32
+"""A class's code is a multiple of this, which keeps it exact and within range."""
+
+_EXCUSE_CELLS = 2**21
+_MOST_EXCUSING = 64
+_MOST_CODED = 20
+
+
+@storable
+class Absences(NamedTuple):
+    """The oddness of a gap and of a word in each column that has a whole-cell slot."""
+
+    gap: np.ndarray
+    word: np.ndarray
+    empty_row: float
+
+
+@storable
+@dataclasses.dataclass(frozen=True)
+class CellEncoder(ColumnEncoder):
+    """Measures, the rarity of each class, calendar places, class codes, and each slot's oddness.
+
+    Oddness judges a cell by its own column alone. It is kept as `log(1 + nats)`.
+    """
+
+    layout: Layout
+    slots: Slots
+    measures: TableEncoder
+    tails: Tails
+    spans: np.ndarray
+    """Of each calendar slot, its first and last value. Nothing is known of a time beyond them."""
+    classes: list[Classes]
+    absences: Absences
+    excuses: list[Excuse]
+
+    @classmethod
+    def fit(cls, table: TypedTable, clean: bool = False) -> Self:
+        slots = Slots.fit(table)
+        measured = slots.measured(table)
+        encoder = cls(
+            table.layout,
+            slots,
+            TableEncoder.fit(TypedTable(Layout.of_matrix(measured.shape[1]), measured)),
+            Tails.fit(measured, clean),
+            np.array([_span(slot.numbers(table)) for slot in slots.calendars]).reshape(-1, 2),
+            [Classes.fit(slot.categories(table)) for slot in slots.classes],
+            _fit_absences(table),
+            [],
+        )
+        sample = table[np.arange(0, len(table), len(table) * len(slots.all) // _EXCUSE_CELLS + 1)]
+        _, oddness, levels = encoder._read(sample, encoder._coded(slots.measured(sample)))
+        return dataclasses.replace(encoder, excuses=find_excuses(oddness, levels))
+
+    def encode(self, table: TypedTable) -> np.ndarray:
+        blocks, oddness, levels = self._read(table, {excuse.by for excuse in self.excuses})
+        unexcused = {excuse.slot: oddness[:, excuse.slot].copy() for excuse in self.excuses}
+        for slot, by, level, usual in self.excuses:
+            rows = levels[by] == level
+            oddness[rows, slot] = (unexcused[slot][rows] - usual).clip(0, oddness[rows, slot])
+        features = np.hstack([*blocks, np.log1p(oddness, out=oddness)], dtype=np.float32)
+        return features.clip(-LIMIT, LIMIT, out=features)
+
+    def describe(
+        self, table: TypedTable, blame: np.ndarray, expected: np.ndarray, top: int
+    ) -> Reasons:
+        """Both `blame` and `expected` stand in the place of each slot's oddness."""
+        blame, expected = (own[:, -len(self.slots.all) :] for own in (blame, expected))
+        column_blame = np.zeros((len(table), len(self.layout.places)))
+        np.add.at(column_blame.T, self._owners, blame.T)
+        chosen = largest(column_blame, top)
+        slots = np.empty(chosen.shape, int)
+        for place, columns in enumerate(chosen.T):
+            slots[:, place] = np.where(self._owners == columns[:, None], blame, -1).argmax(1)
+        seen, usual = np.empty((2, *chosen.shape), object)
+        numbers = self.measures.numbers(expected[:, : len(self.slots.measures)])
+        for at in np.unique(slots):
+            rows, places = np.nonzero(slots == at)
+            name = self.slots.all[at].column
+            held = table[rows]
+            values = numbers[rows, at] if at < numbers.shape[1] else expected[rows, at]
+            seen[rows, places], usual[rows, places] = (
+                held.shown(name),
+                self._usual(at, held, values),
+            )
+        names = np.array(list(self.layout.places), object)
+        return Reasons(names[chosen], seen, usual, np.take_along_axis(column_blame, chosen, 1))
+
+    def _usual(self, at: int, table: TypedTable, values: np.ndarray) -> Any:
+        slot, first_class = self.slots.all[at], len(self.slots.measures) + len(self.spans)
+        if slot.kind == "watched":
+            return typical_of(self.layout, slot.column)
+        if at >= first_class:
+            codes = (values / CODE_UNIT).round().astype(int)
+            return self.classes[at - first_class].expected(slot.categories(table), codes)
+        if at >= len(self.slots.measures):
+            first, last = self.spans[at - len(self.slots.measures)]
+            values = first + values.astype(float).clip(0, 1) * (last - first)
+        return slot.expected(table, values)
+
+    def _read(
+        self, table: TypedTable, coded: set[int]
+    ) -> tuple[list[np.ndarray], np.ndarray, dict[int, np.ndarray]]:
+        """The blocks of values, the oddness before any excuse, and the `coded` slots' levels."""
+        slots, rows, measured = self.slots, len(table), self.slots.measured(table)
+        readings = [
+            own.read(slot.categories(table))
+            for own, slot in zip(self.classes, slots.classes, strict=True)
+        ]
+        codes, rarity, class_oddness = (
+            np.reshape([reading[at] for reading in readings], (len(readings), rows)).T
+            for at in range(3)
+        )
+        times = np.reshape([s.numbers(table) for s in slots.calendars], (len(self.spans), rows)).T
+        first, last = self.spans.T
+        places = (times - first) / np.maximum(last - first, 1)
+        places[(times < first) | (times > last)] = np.nan
+
+        first_class = measured.shape[1] + len(self.spans)
+        oddness = np.zeros((rows, len(slots.all)), np.float32)
+        oddness[:, : measured.shape[1]] = self.tails.oddness(measured)
+        oddness[:, first_class : first_class + len(readings)] = class_oddness
+        self._mark_absences(table, oddness)
+        levels = {
+            at: codes[:, at - first_class] if at >= first_class else _levels(measured[:, at])
+            for at in sorted(coded)
+        }
+        values = self.measures.encode(TypedTable(self.measures.layout, measured))
+        return [values, rarity, places, codes * CODE_UNIT], oddness, levels
+
+    def _mark_absences(self, table: TypedTable, oddness: np.ndarray) -> None:
+        """Add the gaps, the words among numbers, and what lies beyond a fence."""
+        gaps, slots = table.gaps(), self._whole_cells
+        rows, columns = np.divmod(np.flatnonzero(gaps), gaps.shape[1])
+        empty = np.array(gaps[:, : len(self.used)].all(1))[rows] * self.absences.empty_row
+        oddness[rows, slots[columns]] = np.maximum(self.absences.gap[columns], empty)
+        for name, words in table.words.items():
+            at = self.layout.places[name]
+            worded = words.codes >= 0
+            oddness[worded, slots[at]] = self.absences.word[at]
+        for name, fence in self.layout.fences.items():
+            excess = fence.excess(table.column(name))
+            oddness[excess > 0, slots[self.layout.places[name]]] = PLAINLY_ODD * (
+                1 + excess[excess > 0]
+            )
+
+    def _coded(self, measured: np.ndarray) -> set[int]:
+        """The slots whose levels may excuse others: classes, and small whole numbers."""
+        first_class = measured.shape[1] + len(self.spans)
+        coded = np.flatnonzero((_levels(measured) < LEVELS - 1).sum(0) >= FEWEST_ROWS)
+        classes = range(first_class, first_class + len(self.classes))
+        return set([*classes, *coded.tolist()][:_MOST_EXCUSING])
+
+    @functools.cached_property
+    def _owners(self) -> np.ndarray:
+        """Each slot's column."""
+        return np.array([self.layout.places[slot.column] for slot in self.slots.all])
+
+    @functools.cached_property
+    def _whole_cells(self) -> np.ndarray:
+        """Each column's whole-cell slot."""
+        whole = np.flatnonzero([slot.is_whole_cell for slot in self.slots.all])
+        return whole[np.argsort(self._owners[whole])]
+
+
+def _fit_absences(table: TypedTable) -> Absences:
+    gaps, rows, used = table.gaps(), len(table), len(table.layout.used)
+    names = table.layout.places
+    words = np.array([table.words[n].counts.sum() if n in table.words else 0 for n in names])
+    # Empty rows are odd however many they are, unless the columns' own gaps would make them.
+    empty = gaps[:, :used].all(1).sum()
+    counts = gaps.sum(0) - words
+    by_chance = rows * np.prod((counts[:used] - empty).clip(0) / rows) if used > 1 else empty
+    return Absences(
+        scarcity(counts, rows), scarcity(words, rows, 0.1), float(scarcity(by_chance, rows))
+    )
+
+
+def _span(values: np.ndarray) -> tuple[float, float]:
+    values = values[~np.isnan(values)]
+    return (values.min(), values.max()) if values.size else (0, 0)
+
+
+def _levels(numbers: np.ndarray) -> np.ndarray:
+    coded = (numbers >= 0) & (numbers <= _MOST_CODED) & (numbers == numbers.round())
+    return np.where(coded, numbers, LEVELS - 1).astype(int)

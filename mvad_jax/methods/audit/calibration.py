@@ -1,0 +1,58 @@
+"""What the ensemble's scores of the training rows say: which kinds of row are known, and where
+a group begins that stands apart."""
+
+import numpy as np
+
+_FEWEST_ROWS = 10
+_COMMON_SHARE = 0.005
+_MOSTLY = 0.8
+_USUAL_QUANTILE = 0.97
+
+_ALONE, _LOWEST = 4.0, 2.4
+_STEP, _REACH = 0.05, 0.25
+_DEPTH = 0.5
+_LARGEST_GROUP = 0.3
+_LONG_TABLE = 5000
+
+
+def class_allowances(excess: np.ndarray, codes: np.ndarray, size: int) -> np.ndarray:
+    """For each class of a column, the `excess` of score that is usual among its rows."""
+    allowances = np.zeros(size)
+    for code in np.flatnonzero(np.bincount(codes) >= _FEWEST_ROWS):
+        allowances[code] = _allowance(excess[codes == code])
+    allowances[size - 2] = 0  # The rare categories, which have nothing else in common.
+    return allowances
+
+
+def flag_allowances(excess: np.ndarray, measures: np.ndarray) -> np.ndarray:
+    """The same for each measure that is mostly at its median, like a flag, when it is not."""
+    raised = measures != 0
+    counts = raised.sum(0)
+    common = counts >= max(_FEWEST_ROWS, _COMMON_SHARE * len(excess))
+    allowances = np.zeros(len(counts))
+    for at in np.flatnonzero(common & (counts <= (1 - _MOSTLY) * len(excess))):
+        allowances[at] = _allowance(excess[raised[:, at]])
+    return allowances
+
+
+def _allowance(excess: np.ndarray) -> float:
+    """Rows that are odd for reasons of their own raise the high quantile, and not the median."""
+    middle, high = np.quantile(excess, (0.5, _USUAL_QUANTILE))
+    return float(np.clip(high, 0, max(2 * middle + 2, 0)))
+
+
+def parting_score(scores: np.ndarray, columns: int) -> float:
+    """Where the scores thin out before crowding again, or else what sound rows seldom reach."""
+    ordered = np.sort(scores)
+    # Few rows reach less far by chance, and few columns further.
+    alone = _ALONE + 0.3 * min(np.log(len(scores) / _LONG_TABLE), 0) + 2 / columns**2
+    alone = max(alone, _LOWEST + _REACH)
+    places = np.arange(_LOWEST, alone + 3, _STEP)
+    near = np.searchsorted(ordered, places + _REACH) - np.searchsorted(ordered, places - _REACH)
+    crowd = np.maximum.accumulate(near[::-1])[::-1]
+    above = 1 - np.searchsorted(ordered, places) / len(ordered)
+    valley = (near < _DEPTH * crowd) & (crowd - near > 3 * np.sqrt(crowd + near))
+    found = np.flatnonzero(valley & (places < alone) & (above < _LARGEST_GROUP))
+    if not found.size:
+        return float(alone)
+    return float(np.median(places[found[near[found] == near[found].min()]]))

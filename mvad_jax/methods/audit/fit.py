@@ -1,0 +1,71 @@
+"""Fitting the default for tables: the columns' networks, then the ensemble."""
+
+import dataclasses
+
+import numpy as np
+from jaxtyping import PyTree
+
+from mvad_jax.methods.audit.calibration import class_allowances, flag_allowances, parting_score
+from mvad_jax.methods.audit.model import AuditParams, Calibration, TableAudit, population_of
+from mvad_jax.methods.cellwise import fit as cellwise
+from mvad_jax.methods.ensemble import fit as ensemble
+from mvad_jax.methods.template import Cells, Trained, TrainingData
+from mvad_jax.numerics.blocks import take_rows
+from mvad_jax.numerics.sampling import all_or_some
+from mvad_jax.training import Training
+
+THRESHOLD = 11.0
+"""The score above which a row is flagged."""
+
+_CELL_WEIGHT = 2.0
+_SAMPLE_ROWS = 20_000
+
+
+@dataclasses.dataclass(frozen=True)
+class Settings:
+    """Those of the two parts."""
+
+    population: ensemble.Settings = dataclasses.field(default_factory=ensemble.Settings)
+    cells: cellwise.Settings = dataclasses.field(default_factory=cellwise.Settings)
+
+
+def fit(rng: np.random.Generator, data: TrainingData, settings: Settings) -> Training[Trained]:
+    """The history's "loss" is the autoencoders', and its "cell_loss" the columns' networks'."""
+    columns = data.columns or cellwise.Columns.of_matrix(data.cells.values.shape[1])
+    networks = yield from cellwise.fit(
+        rng, dataclasses.replace(data, all_rows=None), settings.cells
+    )
+    blocks, sizes = columns.blocks, columns.class_sizes
+    shapes = (len(sizes), sizes.max(initial=1)), blocks.measures, (), (), ()
+    neutral = Calibration._make(np.zeros(shape, np.float32) for shape in shapes)
+
+    def distances(
+        method: PyTree, params: PyTree, rows: Cells, calibration: Calibration = neutral
+    ) -> np.ndarray:
+        """The ensemble's scores alone, through the final scorer so that no more is compiled."""
+        spare = (0, 0), (0, data.cells.values.shape[1] - rows.values.shape[1])
+        whole = Cells(np.pad(rows.values, spare), np.pad(rows.observed, spare))
+        probe = AuditParams(params, networks.params, calibration)
+        return data.score(TableAudit(method, networks.method), probe, whole)
+
+    cells, held_out = (
+        own and population_of(networks.method, own) for own in (data.cells, data.held_out)
+    )
+    own_data = TrainingData(cells, held_out=held_out, score=distances)
+    population = yield from ensemble.fit(rng, own_data, settings.population)
+    method = TableAudit(population.method, networks.method)
+
+    sample = take_rows(data.cells, all_or_some(rng, len(cells.values), _SAMPLE_ROWS))
+    scores = distances(population.method, population.params, sample)
+    excess, classes = scores - method.ordinary_distance, neutral.classes.copy()
+    for own, codes, size in zip(classes, blocks.codes_of(sample.values).T, sizes, strict=True):
+        own[:size] = class_allowances(excess, codes.astype(int), size)
+    flags = flag_allowances(excess, sample.values[:, : blocks.measures]).astype(np.float32)
+    calibration = Calibration._make([classes, flags, *neutral[2:]])
+    if classes.any() or flags.any():
+        scores = distances(population.method, population.params, sample, calibration)
+    parting = parting_score(scores, cells.values.shape[1])
+    numbers = (np.array(x, np.float32) for x in (parting, THRESHOLD - parting, _CELL_WEIGHT))
+    calibration = Calibration._make([classes, flags, *numbers])
+    params = AuditParams(population.params, networks.params, calibration)
+    return Trained(method, params, population.history | {"cell_loss": networks.history["loss"]})

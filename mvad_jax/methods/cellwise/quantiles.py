@@ -1,0 +1,73 @@
+"""Each number as the interval of its column's quantiles that it fills, on the logistic scale.
+
+A value that many rows share fills a wide interval, so one likelihood suits ties, zeros and
+measurements alike, and the column's own law is the standard logistic.
+"""
+
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+from scipy.special import logit
+
+from mvad_jax.numerics.knots import (
+    KNOTS,
+    SPARE,
+    at_places,
+    choose_knots,
+    knot_below,
+    padded,
+    tolerance_of,
+)
+from mvad_jax.storable import storable
+
+
+@storable
+class Quantiles(NamedTuple):
+    """For each column, rising knots, and the ends of the interval that each fills."""
+
+    knots: Float[Array, "d knots"]
+    lows: Float[Array, "d knots"]
+    highs: Float[Array, "d knots"]
+    tolerance: Float[Array, " d"]
+
+    @classmethod
+    def fit(cls, values: np.ndarray, observed: np.ndarray) -> "Quantiles":
+        columns = [_fit_column(v[seen]) for v, seen in zip(values.T, observed.T, strict=True)]
+        tables = (np.array([own[at] for own in columns], np.float32) for at in range(4))
+        *ends, tolerance = tables
+        return cls._make([*(table.reshape(-1, KNOTS) for table in ends), tolerance])
+
+    def intervals(self, values: Float[Array, "n d"]) -> tuple[Any, Any]:
+        """Between two knots, an interval of no length. Works in NumPy if it is given NumPy."""
+        xp, tolerance = values.__array_namespace__(), self.tolerance[None]
+        below = knot_below(self.knots, values + tolerance)
+        knot, following = at_places(self.knots, below), at_places(self.knots, below + 1)
+        high, on_knot = (
+            at_places(self.highs, below),
+            (values <= knot + tolerance) | (following > SPARE / 2),
+        )
+        way = (values - knot) / xp.maximum(following - knot, 1e-12)
+        between = high + way * (at_places(self.lows, below + 1) - high)
+        return xp.where(on_knot, at_places(self.lows, below), between), xp.where(
+            on_knot, high, between
+        )
+
+    def values(self, scores: Float[Array, "n d"]) -> Float[Array, "n d"]:
+        """The values whose intervals hold these points."""
+        passed = (self.lows[None] <= scores[..., None]) & (self.knots[None] < SPARE / 2)
+        below = jnp.maximum(passed.sum(2) - 1, 0) + KNOTS * jnp.arange(scores.shape[1])[None]
+        knot, following = at_places(self.knots, below), at_places(self.knots, below + 1)
+        high = at_places(self.highs, below)
+        way = (scores - high) / jnp.maximum(at_places(self.lows, below + 1) - high, 1e-6)
+        return knot + jnp.where(following < SPARE / 2, way.clip(0, 1) * (following - knot), 0)
+
+
+def _fit_column(values: np.ndarray) -> tuple[Any, ...]:
+    distinct, counts = np.unique(values if values.size else [0.0], return_counts=True)
+    edges = logit((np.append(0, np.cumsum(counts)) + 0.5) / (counts.sum() + 1))
+    commonest = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts > 2)]
+    kept = choose_knots((edges[:-1] + edges[1:]) / 2, commonest)
+    lows, highs = (padded(ends[kept], edges[-1]) for ends in (edges[:-1], edges[1:]))
+    return padded(distinct[kept], SPARE), lows, highs, tolerance_of(distinct[kept])
