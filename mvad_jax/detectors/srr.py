@@ -53,8 +53,8 @@ class SRR(FromPaper, Detector):
             Unset, 0.22 for a table and 0 for images.
         centre_vote: Also drop the rows farthest from the mean of those kept. Unset, for tables.
         caution: Where features are many for the rows, drop only clear outliers. 0 turns this off.
-        reprieve: The weight that a final `GDE` still gives to a dropped row which is far from the
-            rest mainly because its whole kind was dropped. 0 turns this off.
+        reprieve: The weight that a final `GDE` still gives to dropped rows that are far mainly
+            for having been dropped, where over a tenth of all rows are. 0 turns this off.
         epochs: Passes over the rows in learning a representation. Unset, about 500 steps.
         batch_size: Rows in each of those steps.
         learning_rate: Adam's step size in those steps.

@@ -42,13 +42,13 @@ def test_refinement_drops_a_cluster_that_the_classifier_alone_learns():
 
 def test_a_whole_kind_of_row_that_is_dropped_keeps_a_little_weight():
     x = samples.plane(400)[0]
-    x[:40, 0] += 8
+    x[:60, 0] += 8
     lenient, strict = mv.SRR().fit(x), mv.SRR(reprieve=0).fit(x)
-    assert not lenient.kept_[:40].any()
+    assert not lenient.kept_[:60].any()
     # A far cluster with the share p of the weight lies at the root of (1 - p) / p.
-    bound = np.sqrt(lenient.kept_.sum() / (40 * lenient.reprieve))
-    assert np.median(lenient.decision_scores_[:40]) == pytest.approx(bound, rel=0.1)
-    assert strict.decision_scores_[:40].min() > 3 * bound
+    bound = np.sqrt(lenient.kept_.sum() / (60 * lenient.reprieve))
+    assert np.median(lenient.decision_scores_[:60]) == pytest.approx(bound, rel=0.1)
+    assert strict.decision_scores_[:60].min() > 3 * bound
 
 
 def test_a_given_share_is_used_and_clean_rows_are_all_kept():

@@ -17,17 +17,19 @@ from mvad_jax.numerics.blocks import map_rows
 from mvad_jax.numerics.sampling import Rows
 
 _MOST_GROWTH = 5.0
+_LEAST_SHARE = 0.1  # Fewer such rows may well be a cluster of anomalies.
 
 
 def reprieved(
     classifier: GaussianDensity, key: Key[Array, ""], rows: Rows, kept: np.ndarray, weight: float
 ) -> np.ndarray:
-    """1 for a kept row, `weight` for one that is far only for having been dropped, or else 0."""
+    """1 for a kept row, `weight` for one of many that only dropping made far, or else 0."""
     plain, refined = (
         fit_classifier(classifier, key, rows, chosen.astype(np.float32))
         for chosen in (np.ones_like(kept), kept)
     )
-    grown = np.asarray(_grown(classifier, plain, refined, rows))
+    grown = np.asarray(_grown(classifier, plain, refined, rows)) & ~kept
+    grown &= grown.mean() > _LEAST_SHARE
     return np.where(kept, 1, weight * grown).astype(np.float32)
 
 
