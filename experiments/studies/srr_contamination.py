@@ -18,7 +18,7 @@ SHARES = (0, 0.01, 0.025, 0.05, 0.1)
 GAUSSIAN = {
     "GDE": mv.GDE,
     "SRR over GDE": mv.SRR,
-    "SRR, no reprieve": functools.partial(mv.SRR, reprieve=0),
+    "SRR, no reprieve": functools.partial(mv.SRR, reprieve=False),
     "SRR, published rule": functools.partial(mv.SRR.published, representation=None),
 }
 DEEP = {

@@ -11,7 +11,7 @@ from experiments.figures import dots, panels
 from experiments.sprites import information, mutual_information_gap, sprites
 from experiments.study import Study, summarise
 
-SEEDS = 3
+SEEDS = 5
 MODELS = {
     "dCVAE": mv.DCVAE(),
     "dCVAE, gamma=0": mv.DCVAE(gamma=0),

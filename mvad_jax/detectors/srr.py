@@ -53,8 +53,8 @@ class SRR(FromPaper, Detector):
             Unset, 0.22 for a table and 0 for images.
         centre_vote: Also drop the rows farthest from the mean of those kept. Unset, for tables.
         caution: Where features are many for the rows, drop only clear outliers. 0 turns this off.
-        reprieve: The weight that a final `GDE` still gives to dropped rows that are far mainly
-            for having been dropped, where over a tenth of all rows are. 0 turns this off.
+        reprieve: Widen a final `GDE` where over a tenth of the rows are far from it mainly for
+            having been dropped, as a rare but normal kind of row would be.
         epochs: Passes over the rows in learning a representation. Unset, about 500 steps.
         batch_size: Rows in each of those steps.
         learning_rate: Adam's step size in those steps.
@@ -69,7 +69,7 @@ class SRR(FromPaper, Detector):
         "least_flagged": 0,
         "centre_vote": False,
         "caution": 0,
-        "reprieve": 0,
+        "reprieve": False,
     }
 
     classifier: OneClassDetector | OneClass | None = setting(None, CLASSIFIER | UNSET)
@@ -82,7 +82,7 @@ class SRR(FromPaper, Detector):
     least_flagged: float | None = setting(None, SHARE | UNSET)
     centre_vote: bool | None = setting(None, FLAG | UNSET)
     caution: float = setting(Consensus.caution, NON_NEGATIVE)
-    reprieve: float = setting(fit.Settings.reprieve, SHARE)
+    reprieve: bool = setting(fit.Settings.reprieve, FLAG)
     epochs: int | None = setting(None, COUNT | UNSET)
     batch_size: int = setting(fit.Settings.batch_size, COUNT)
     learning_rate: float = setting(fit.Settings.learning_rate, POSITIVE)

@@ -40,15 +40,18 @@ def test_refinement_drops_a_cluster_that_the_classifier_alone_learns():
     assert roc_auc_score(truth, mv.GDE().fit(x).decision_function(new)) < 0.96
 
 
-def test_a_whole_kind_of_row_that_is_dropped_keeps_a_little_weight():
-    x = samples.plane(400)[0]
-    x[:60, 0] += 8
-    lenient, strict = mv.SRR().fit(x), mv.SRR(reprieve=0).fit(x)
+def test_a_whole_kind_of_row_that_is_dropped_does_not_outrank_the_anomalies():
+    x, new = samples.plane(400)[0], samples.plane(400, 40, seed=1)[0]
+    x[:, 0] = new[:, 0] = np.arange(400) < 60
+    truth, judged = np.arange(100) >= 60, np.r_[new[:60], new[-40:]]
+    lenient, strict = (
+        mv.SRR(classifier=mv.GDE(flag_step=1), reprieve=r).fit(x) for r in (True, False)
+    )
     assert not lenient.kept_[:60].any()
-    # A far cluster with the share p of the weight lies at the root of (1 - p) / p.
-    bound = np.sqrt(lenient.kept_.sum() / (60 * lenient.reprieve))
-    assert np.median(lenient.decision_scores_[:60]) == pytest.approx(bound, rel=0.1)
-    assert strict.decision_scores_[:60].min() > 3 * bound
+    # The flag keeps a tenth of its variance, and a step of 1 is measured against that.
+    assert np.median(lenient.decision_scores_[:60]) < 1.1 * (0.1 * 0.15 * 0.85) ** -0.5
+    assert roc_auc_score(truth, lenient.decision_function(judged)) > 0.7
+    assert roc_auc_score(truth, strict.decision_function(judged)) < 0.1
 
 
 def test_a_given_share_is_used_and_clean_rows_are_all_kept():

@@ -70,22 +70,28 @@ class GaussianFit(NamedTuple):
         return (centred - back) / self.ridge if self._wide else back
 
 
-def fit_gaussian(rows: Rows, weights: Weights, shrinkage: float | None = None) -> GaussianFit:
+def fit_gaussian(
+    rows: Rows, weights: Weights, shrinkage: float | None = None, least_variance: Row | None = None
+) -> GaussianFit:
     """The weighted Gaussian, its covariance moved `shrinkage` of the way towards a diagonal.
 
-    None estimates the shrinkage by the oracle approximation of Chen et al. (2010).
+    None estimates the shrinkage by the oracle approximation of Chen et al. (2010). A column whose
+    variance is below its `least_variance` gets the difference as independent noise.
     """
     chex.assert_shape(weights, rows.shape[:1])
-    length, width = rows.shape
+    width = rows.shape[1]
     count = jnp.maximum(weights.sum(), 1e-30)
     mean = exact_dot(weights / count, rows)
     centred = (rows - mean[None]) * root(weights / count)[:, None]
+    if least_variance is not None:
+        lacking = jnp.maximum(least_variance - jnp.sum(centred**2, 0), 0)
+        centred = jnp.vstack([centred, jnp.diag(root(lacking))])
     variance = jnp.sum(centred**2, 0)
     scale = jnp.sqrt((1 - _POOLING) * variance + _POOLING * variance.mean() + _LEAST_VARIANCE)
     centred /= scale[None]
 
     # Both products have the same non-zero eigenvalues, so the smaller one will do.
-    wide = length < width
+    wide = len(centred) < width
     product = exact_dot(centred, centred.T) if wide else exact_dot(centred.T, centred)
     level = jnp.maximum(jnp.trace(product) / width, 1e-2)
     share = _oracle_shrinkage(product, level, count, width) if shrinkage is None else shrinkage

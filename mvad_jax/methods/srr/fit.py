@@ -13,7 +13,7 @@ from mvad_jax.methods.one_class.model import OneClassMethod, OneClassParams
 from mvad_jax.methods.one_class.preparation import prepare
 from mvad_jax.methods.one_class.pretext import Pretext, represent, start_pretext
 from mvad_jax.methods.refinement.consensus import Consensus, refine
-from mvad_jax.methods.refinement.reprieve import reprieved
+from mvad_jax.methods.refinement.reprieve import fit_with_reprieve
 from mvad_jax.methods.srr.model import CutPasteTask, RotationTask
 from mvad_jax.methods.template import Trained, TrainingData
 from mvad_jax.numerics.sampling import new_key
@@ -38,7 +38,7 @@ class Settings:
     rule: Consensus = Consensus()
     rounds: int = 3
     refine_members: bool = True
-    reprieve: float = 0.1
+    reprieve: bool = True
     epochs: int | None = None
     batch_size: int = 32
     learning_rate: float = 2e-3
@@ -93,10 +93,11 @@ def fit(rng: np.random.Generator, data: TrainingData, settings: Settings) -> Tra
         state, history, course = yield from alternating(run, course, choose_again)
         learnt, features = state.params, represent(task, state.params, rows)
 
-    key, weights = new_key(rng), course.trusted.astype(np.float32)
     if settings.reprieve and isinstance(classifier, GaussianDensity):
-        weights = reprieved(classifier, key, features, course.trusted, settings.reprieve)
-    fitted = fit_classifier(classifier, key, features, weights)
+        fitted = fit_with_reprieve(classifier, new_key(rng), features, course.trusted)
+    else:
+        weights = course.trusted.astype(np.float32)
+        fitted = fit_classifier(classifier, new_key(rng), features, weights)
     params = OneClassParams(preparation, fitted, learnt)
     return Trained(OneClassMethod(classifier, task), params, history, course)
 
