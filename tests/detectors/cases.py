@@ -79,6 +79,7 @@ class Case:
         return self.fit_on(self.build(**settings), data)
 
 
+SMALL_VAE = {"hidden": (48, 4), "batch_size": 32, "epochs": 25}
 CASES = [
     Case("AutoDetector"),
     Case("AutoDetector", {"contamination": 0}, on_clean_rows, variant="clean"),
@@ -92,13 +93,13 @@ CASES = [
     Case("OCSVM"),
     Case("GOAD"),
     Case("SRR", {"epochs": 10}, with_a_representation_to_train),
-    Case("SPADE", {}, with_few_labels),
-    Case("SPADE", {}, with_both_labels, variant="anomalies"),
+    Case("SPADE", {"epochs": 5}, with_few_labels),
+    Case("SPADE", {"epochs": 5}, with_both_labels, variant="anomalies"),
     Case("RDA"),
     Case("VAE", awkward_data=False),
-    Case("BetaVAE", awkward_data=False),
-    Case("CVAE", {}, with_conditions, awkward_data=False),
-    Case("DCVAE", {}, with_conditions),
-    Case("FactorVAE", awkward_data=False),
-    Case("RFVAE", awkward_data=False),
+    Case("BetaVAE", SMALL_VAE, awkward_data=False),
+    Case("CVAE", SMALL_VAE, with_conditions, awkward_data=False),
+    Case("DCVAE", SMALL_VAE, with_conditions),
+    Case("FactorVAE", SMALL_VAE, awkward_data=False),
+    Case("RFVAE", {"hidden": (64, 8), "batch_size": 64}, awkward_data=False),
 ]

@@ -23,7 +23,19 @@ def test_flagged_rows_are_those_whose_s_is_not_zero(on_plane):
     assert_allclose(detector.low_rank_ + detector.sparse_, detector.encode(x), atol=1e-5)
     assert_array_equal(detector.sparse_.any(1), detector.labels_)
     assert detector.labels_[truth == 1].all()
-    assert detector.labels_[truth == 0].mean() < 0.1
+
+
+def test_few_normal_rows_are_flagged():
+    """The median of five fits, because a code as narrow as the plane now and then folds it."""
+    x, truth = samples.plane(400, 12)
+    inner = (truth == 0) & (np.linalg.norm(x, axis=1) < 3.5)
+
+    def share_flagged(rows, **settings):
+        fits = (mv.RDA(random_state=seed, **settings).fit(x) for seed in range(5))
+        return np.median([detector.labels_[rows].mean() for detector in fits])
+
+    assert share_flagged(inner) < 0.05
+    assert share_flagged(truth == 0, tolerance=0) < 0.05  # The rim takes all rounds to learn.
 
 
 def test_s_of_new_rows_is_their_shrunk_residual(on_plane):

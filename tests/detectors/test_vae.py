@@ -72,20 +72,29 @@ def test_the_kl_weight_rises_over_the_warm_up():
 
 
 @pytest.mark.parametrize(
-    "name", [pytest.param(name, marks=group(name)) for name in ("DCVAE", "FactorVAE", "RFVAE")]
+    ("name", "gamma", "settings"),
+    [
+        ("DCVAE", 8, {}),
+        ("FactorVAE", 15, {}),
+        # It penalises only relevant dimensions, so all are made to be.
+        ("RFVAE", 40, {"beta": 1, "spare_beta": 3, "relevance_cost": 0}),
+    ],
 )
-def test_gamma_lowers_the_measured_total_correlation(name):
+def test_gamma_lowers_the_measured_total_correlation(name, gamma, settings):
+    """Without dropout the code is full, so there is much correlation to remove."""
     images = samples.stripes(400)[0]
-    without, under = (getattr(mv, name)(gamma=gamma).fit(images) for gamma in (0, 20))
-    assert measured_correlation(under, images) < 0.8 * measured_correlation(without, images)
+    detector = getattr(mv, name)(hidden=(64, 6), batch_size=64, dropout=0, **settings)
+    without, under = (detector.copy(gamma=weight).fit(images) for weight in (0, gamma))
+    assert measured_correlation(under, images) < 0.7 * measured_correlation(without, images)
     errors = np.square(under.reconstruct(images) - under.encode(images))
-    assert errors.mean() < 0.5 * under.encode(images).var(0).mean(), "the code has collapsed"
+    assert errors.mean() < 0.25 * under.encode(images).var(0).mean(), "the code has collapsed"
 
 
 @group("RFVAE")
 def test_relevance_switches_off_spare_dimensions():
     x = samples.plane()[0]
-    detector = mv.RFVAE(hidden=(64, 64, 8)).fit(x)
+    # In the default 400 steps, a dimension that carries nothing may not be let go in time.
+    detector = mv.RFVAE(hidden=(64, 32, 8), epochs=150, batch_size=64).fit(x)
     relevant = detector.relevance_ > 0.5
     assert 2 <= relevant.sum() <= 3
     assert_allclose(detector.relevance_, relevant, atol=0.05)
