@@ -28,7 +28,7 @@ def ranking_lines(
     """How many rows are flagged, and the highest rows with their reasons."""
     count, rows = int(ranking.flagged.sum()), len(ranking.scores)
     found = f"{count:,} of {rows:,} rows ({count / rows:.2%})" if count else "no rows"
-    yield f"Flagged: {found}; the cut is at a score of {threshold:.4g}"
+    yield f"Flagged: {found}; the threshold is at a score of {threshold:.4g}"
     shown = ranking.top(top).tolist()
     if shown:
         width = max(len(place(row)) for row in shown)

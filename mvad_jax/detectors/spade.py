@@ -123,7 +123,7 @@ class SPADE(FromPaper, Detector):
 
     @property
     def cuts_(self) -> np.ndarray:
-        """Each member's last lower and upper cut on its own score, as `(members, 2)`."""
+        """Each member's last lower and upper threshold on its own score, as `(members, 2)`."""
         return self.fitted_.trained.details.cuts.copy()
 
 

@@ -43,12 +43,12 @@ _LEAST_SHARE = 0.005
 
 
 def scores(scores: Any, threshold: float, *, ax: Axes | None = None) -> Axes:
-    """How many rows have each score, with the cut and the flagged rows beyond it."""
+    """How many rows have each score, with the threshold and the flagged rows beyond it."""
     values = _checked_scores(scores, threshold)
     axis, ax = ScoreAxis.fit(values, threshold), _axes(ax)
     low, cut, high = axis.position([axis.low, threshold, axis.high])
     step = (high - low) / _BINS
-    # One edge is the cut, so that no bar holds both kinds of row.
+    # One edge is the threshold, so that no bar holds both kinds of row.
     edges = axis.score(cut + step * np.arange((low - cut) // step - 1, (high - cut) // step + 2))
     flagged = values > threshold
     counts = [np.histogram(values[rows], edges)[0] for rows in (~flagged, flagged)]
@@ -188,7 +188,7 @@ def _checked_scores(scores: Any, threshold: float) -> np.ndarray:
 
 
 def _cut_line(threshold: float) -> dict[str, Any]:
-    label = f"Cut at {figure_text(threshold)}"
+    label = f"Threshold at {figure_text(threshold)}"
     return {"color": _RULE, "linestyle": (0, (4, 3)), "linewidth": 1, "label": label}
 
 

@@ -68,7 +68,7 @@ def refine(
     """Fit members on the rows kept so far, judge all rows afresh, and repeat `rounds` times.
 
     Rows that are not `valid` are padding. The first members learn from the `trusted` rows, by
-    default all. Without an `anomaly_share`, Otsu's cut estimates it in each round.
+    default all. Without an `anomaly_share`, Otsu's method estimates it in each round.
     """
     valid = jnp.ones(len(rows), bool) if valid is None else valid
 
