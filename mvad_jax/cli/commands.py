@@ -25,7 +25,7 @@ from mvad_jax.data.streams.stream import Stream
 from mvad_jax.data.table import Name, Table
 from mvad_jax.detectors.base import Detector, load
 from mvad_jax.report.privacy import is_among, private_columns
-from mvad_jax.report.ranking import Ranking, rank, ranked_blocks
+from mvad_jax.report.ranking import Ranking, condition_of, rank, ranked_blocks
 
 _DEMO_MALIGNANT = 20
 
@@ -48,7 +48,7 @@ def demo(options: Namespace) -> None:
         return f"row {row} ({'benign' if benign[rows[row]] else 'malignant'})"
 
     ranking = rank(detector, source, scores, options.top)
-    _write_page(options, detector, Input("Breast tumours", table, table), source, ranking, {})
+    _write_page(options, detector, Input("Breast tumours", table, table), source, ranking)
     _print(
         [
             "Breast Cancer Wisconsin (Diagnostic), by Wolberg, Street and Mangasarian:",
@@ -90,7 +90,7 @@ def score(options: Namespace) -> None:
     given = _read(options, encoder.file_shape, views, encoder.used)
     with naming(given.name):
         source = detector.open(given.data).source
-        scores = detector.decision_function(source, **_context(options, given))
+        scores = detector.decision_function(source, condition=_condition(options, given))
     _report(options, detector, given, source, scores)
 
 
@@ -101,48 +101,40 @@ def _read(options: Namespace, *model: Any) -> Input:
     return given
 
 
-def _context(options: Namespace, given: Input) -> dict[str, Any]:
-    return {} if options.condition is None else {"condition": given.column(options.condition)}
+def _condition(options: Namespace, given: Input) -> Any:
+    return None if options.condition is None else given.column(options.condition)
 
 
 def _report(
     options: Namespace, detector: Detector, given: Input, source: Any, scores: np.ndarray
 ) -> None:
-    context = _context(options, given)
-    ranking = rank(detector, source, scores, options.top, **context)
+    ranking = rank(detector, source, scores, options.top, _condition(options, given))
     lines = [f"Read {given}", *model_lines(detector)]
     lines += ranking_lines(ranking, detector.threshold_, given.place, options.top)
     if options.output:
-        write_blocks(options.output, _scored(detector, given, ranking, context))
-    _write_page(options, detector, given, source, ranking, context)
+        write_blocks(options.output, _scored(detector, given, ranking))
+    _write_page(options, detector, given, source, ranking)
     if options.maps:
-        _write_maps(options.maps, detector, source, ranking.top(options.top), context)
+        _write_maps(options.maps, detector, source, ranking, options.top)
     if written := [str(path) for path in (options.output, options.report, options.maps) if path]:
         lines += ["", f"Wrote {', '.join(written)}"]
     with contextlib.redirect_stdout(sys.stderr if options.output == Path("-") else sys.stdout):
         _print(lines)
 
 
-def _scored(
-    detector: Detector, given: Input, ranking: Ranking, context: dict[str, Any]
-) -> Iterator[Table]:
+def _scored(detector: Detector, given: Input, ranking: Ranking) -> Iterator[Table]:
     if not isinstance(given.data, Stream):
         yield ranking.beside(given.table)
         return
     done = 0
     with naming(given.name):
-        for block, part in ranked_blocks(detector, given.data, ranking, **context):
+        for block, part in ranked_blocks(detector, given.data, ranking):
             yield part.beside(repeated_table(block, done))
             done += len(block)
 
 
 def _write_page(
-    options: Namespace,
-    detector: Detector,
-    given: Input,
-    source: Any,
-    ranking: Ranking,
-    context: dict[str, Any],
+    options: Namespace, detector: Detector, given: Input, source: Any, ranking: Ranking
 ) -> None:
     if options.report:
         from mvad_jax.report.page import TOP_ROWS, write_page
@@ -151,7 +143,7 @@ def _write_page(
         place = functools.partial(given.place, private=private)
         shown = detector, source, ranking, given.table, place
         top = max(options.top, TOP_ROWS)
-        write_page(options.report, *shown, title=given.name, top=top, private=private, **context)
+        write_page(options.report, *shown, title=given.name, top=top, private=private)
 
 
 def _private(options: Namespace, detector: Detector) -> list[Name]:
@@ -162,14 +154,13 @@ def _private(options: Namespace, detector: Detector) -> list[Name]:
     return [*unknown, *given.get("ignore", ())]
 
 
-def _write_maps(
-    folder: Path, detector: Detector, images: Any, rows: np.ndarray, context: dict[str, Any]
-) -> None:
+def _write_maps(folder: Path, detector: Detector, images: Any, ranking: Ranking, top: int) -> None:
     from mvad_jax.data.files.images import write_residual_map
 
     if detector.encoder_.file_shape is None:
         raise ValueError(f"{type(detector).__name__} makes no residual maps")
-    maps = detector.residual_map(images[rows], **{k: v.take(rows) for k, v in context.items()})
+    rows = ranking.top(top)
+    maps = detector.residual_map(images[rows], condition=condition_of(rows, ranking.condition))
     folder.mkdir(parents=True, exist_ok=True)
     for row, image, residual in zip(rows, detector.encode(images[rows]), maps, strict=True):
         write_residual_map(folder / f"residual_{row}.png", image, residual)

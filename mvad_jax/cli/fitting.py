@@ -24,9 +24,7 @@ def fit_detector(options: Namespace, given: Input) -> tuple[Detector, Source]:
             labels = read_labels(
                 given.column(options.label), len(given.table), options.anomaly_value
             )
-            known["y" if options.method == "spade" else _keyword(detector, "--label", "labels")] = (
-                labels
-            )
+            known[_keyword(detector, "--label", "labels")] = labels
         if options.condition is not None:
             known[_keyword(detector, "--condition", "condition")] = given.column(options.condition)
         source = detector.read(given.data)

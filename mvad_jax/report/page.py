@@ -20,7 +20,7 @@ from mvad_jax.detectors.settings import COUNT
 from mvad_jax.report import plots
 from mvad_jax.report.embedding import chart, residual_picture
 from mvad_jax.report.privacy import private_columns
-from mvad_jax.report.ranking import Ranking, given_for, rank
+from mvad_jax.report.ranking import Ranking, condition_of, rank
 from mvad_jax.report.rows import columns_of, places_in, table_encoders, worth_showing
 from mvad_jax.report.wording import Cause, column_title, figure_text, legible
 
@@ -49,14 +49,14 @@ def write_report(
     *,
     top: int = TOP_ROWS,
     title: str | None = None,
-    **given: Any,
+    condition: Any = None,
 ) -> None:
     """Score `X` with a fitted detector, and write the findings as one HTML page.
 
     Args:
         top: How many of the highest rows to show.
         title: What to call the data.
-        given: What the detector takes when scoring, such as `condition=`.
+        condition: Each row's condition, if the detector was fitted with them.
 
     A row is named by its line in a text file, its key, its image file, its pandas index or else its
     position from 0. Up to 40 columns are shown, starting with identifiers and the marked cells, and
@@ -70,10 +70,11 @@ def write_report(
     source = detector.open(X).source
     if not len(source):
         raise ValueError("a report needs at least one row")
-    ranking = rank(detector, source, detector.decision_function(source, **given), top, **given)
+    scores = detector.decision_function(source, condition=condition)
+    ranking = rank(detector, source, scores, top, condition)
     private = private_columns(detector)
     shown = detector, source, ranking, X, places_in(X, private)
-    write_page(path, *shown, top=top, title=title, private=private, **given)
+    write_page(path, *shown, top=top, title=title, private=private)
 
 
 def write_page(
@@ -87,7 +88,6 @@ def write_page(
     top: int = TOP_ROWS,
     title: str | None = None,
     private: Collection[Name] = (),
-    **given: Any,
 ) -> None:
     """The report on rows already ranked. It shows the cells of `data`, but no `private` column."""
     COUNT.check("top", top)
@@ -124,7 +124,7 @@ def write_page(
         ordinary = _ordinary_rows(ranking)
         rows = np.concatenate([highest, ordinary])
         images = source[rows]
-        maps = detector.residual_map(images, **given_for(rows, given))
+        maps = detector.residual_map(images, condition=condition_of(rows, ranking.condition))
         # A map holds shares, which would make an ordinary image look as guilty as any.
         maps = maps * (ranking.scores[rows] - ranking.scores.min())[:, None, None]
         lit = min(len(highest), int(ranking.flagged.sum()) or _FULLY_LIT, _FULLY_LIT)
@@ -134,7 +134,9 @@ def write_page(
         parts["ordinary"] = described(ordinary)
     elif shown[0].causes:
         first = highest[:1]
-        why = detector.explain(source[first], _CHARTED_REASONS, **given_for(first, given))
+        why = detector.explain(
+            source[first], _CHARTED_REASONS, condition=condition_of(first, ranking.condition)
+        )
         parts["first_reasons"] = chart(plots.reasons, why)
         parts["blamed"] = _most_blamed(ranking)
     if isinstance(detector.encoder_, ViewsEncoder):

@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from mvad_jax.data.columns.results import result_names
+from mvad_jax.data.frames import is_arrow_column
 from mvad_jax.data.streams.blocks import rows_of
 from mvad_jax.data.streams.stream import Stream
 from mvad_jax.data.table import Table
@@ -30,6 +31,8 @@ class Ranking:
     p_values_of: Callable[[np.ndarray], np.ndarray]
     causes: dict[int, list[Cause]]
     """By row, from the highest score down. Of a stream, only so many are held."""
+    condition: Any = None
+    """As it was given for scoring."""
 
     @functools.cached_property
     def reasons(self) -> dict[int, str]:
@@ -53,19 +56,21 @@ class Ranking:
         return Table(names, [*table.columns, *map(pa.array, added), pa.array(reasons, pa.string())])
 
 
-def rank(detector: Detector, source: Any, scores: np.ndarray, top: int, **given: Any) -> Ranking:
-    """`source` is a stream or what the detector's encoder read. `given` is as for scoring it."""
+def rank(
+    detector: Detector, source: Any, scores: np.ndarray, top: int, condition: Any = None
+) -> Ranking:
+    """`source` is a stream or what the detector's encoder read."""
     flagged = scores > detector.threshold_
     count = int(flagged.sum())
     if isinstance(source, Stream):
         count = min(count, source.block_rows, _MOST_HELD)
     rows = _highest(scores, max(count, top, _ALWAYS_EXPLAINED))
-    why = detector.explain(source[rows], 2, **given_for(rows, given))
-    return Ranking(scores, flagged, detector.p_values_of, _by_row(rows, why))
+    why = detector.explain(source[rows], 2, condition=condition_of(rows, condition))
+    return Ranking(scores, flagged, detector.p_values_of, _by_row(rows, why), condition)
 
 
 def ranked_blocks(
-    detector: Detector, stream: Stream, ranking: Ranking, **given: Any
+    detector: Detector, stream: Stream, ranking: Ranking
 ) -> Iterator[tuple[Any, Ranking]]:
     """Each block with its part of the ranking, in which every flagged row has its causes."""
     held = np.array(list(ranking.causes))
@@ -75,7 +80,8 @@ def ranked_blocks(
         causes = {row - where.start: ranking.causes[row] for row in own}
         rows = np.setdiff1d(np.flatnonzero(ranking.flagged[where]), np.array([*causes], int))
         if rows.size:
-            why = detector.explain(rows_of(block, rows), 2, **given_for(rows + where.start, given))
+            condition = condition_of(rows + where.start, ranking.condition)
+            why = detector.explain(rows_of(block, rows), 2, condition=condition)
             causes |= _by_row(rows, why)
         part = Ranking(ranking.scores[where], ranking.flagged[where], ranking.p_values_of, causes)
         return block, part
@@ -101,14 +107,10 @@ def _by_row(rows: np.ndarray, explanation: Any) -> dict[int, list[Cause]]:
     return causes
 
 
-def given_for(rows: np.ndarray, given: dict[str, Any]) -> dict[str, Any]:
-    """The keywords of a scoring call, for some of its rows. A single value stands for all."""
-
-    def take(values: Any) -> Any:
-        if isinstance(values, pa.Array | pa.ChunkedArray):
-            return values.take(rows)
-        if not np.ndim(values):
-            return values
-        return (values if isinstance(values, np.ndarray) else np.asarray(values, object))[rows]
-
-    return {name: take(values) for name, values in given.items()}
+def condition_of(rows: np.ndarray, condition: Any) -> Any:
+    """The conditions of some rows. A single value, or None, stands for all."""
+    if is_arrow_column(condition):
+        return condition.take(rows)
+    if not np.ndim(condition):
+        return condition
+    return (condition if isinstance(condition, np.ndarray) else np.asarray(condition, object))[rows]

@@ -6,8 +6,10 @@ import jax
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.metrics import roc_auc_score
 
 import mvad_jax as mv
+from mvad_jax.methods.audit import fit as audit
 from mvad_jax.methods.template import Cells, TrainingData
 from mvad_jax.training import complete
 from tests import samples
@@ -32,3 +34,11 @@ def test_a_plain_fit_equals_the_detectors(name, known):
     assert_allclose(trained.scores(features), detector.decision_scores_, rtol=1e-4, atol=1e-5)
     traced = jax.eval_shape(trained.method.score, trained.params, Cells.of(features))
     assert traced.shape == (400,)
+
+
+@pytest.mark.xdist_group("AutoDetector")
+def test_the_default_runs_on_a_standardised_array():
+    x, truth = samples.plane(400, 12)
+    x = (x - x.mean(0)) / x.std(0)
+    trained = complete(audit.fit(np.random.default_rng(0), TrainingData.of(x), audit.Settings()))
+    assert roc_auc_score(truth, trained.scores(x)) > 0.95
