@@ -1,6 +1,7 @@
 """The one training engine: step factories, batch sources and the driver that joins them."""
 
 from mvad_jax.training.batches import BatchSource, MemberBatches, ShuffledRows, StreamedBatches
+from mvad_jax.training.callbacks import Callback
 from mvad_jax.training.checkpoints import checkpointing
 from mvad_jax.training.chunks import History
 from mvad_jax.training.devices import make_mesh
@@ -10,23 +11,28 @@ from mvad_jax.training.schedule import Schedule
 from mvad_jax.training.steps import (
     Diagnostics,
     Hyper,
+    Optimizer,
     TrainState,
     TrainStep,
     aggregated,
+    aggregated_rows,
     in_bfloat16,
     in_turn,
     make_train_step,
     tilted,
+    with_optimizer,
 )
 from mvad_jax.training.together import Run, Training, alternating, complete, train_together
 
 __all__ = [
     "BatchSource",
+    "Callback",
     "Diagnostics",
     "DivergenceError",
     "History",
     "Hyper",
     "MemberBatches",
+    "Optimizer",
     "Pause",
     "Run",
     "Schedule",
@@ -36,6 +42,7 @@ __all__ = [
     "TrainStep",
     "Training",
     "aggregated",
+    "aggregated_rows",
     "alternating",
     "checkpointing",
     "complete",
@@ -49,4 +56,5 @@ __all__ = [
     "tilted",
     "train",
     "train_together",
+    "with_optimizer",
 ]

@@ -1,7 +1,5 @@
 """A learning rate that warms up and then decays, without compiling the run's length in."""
 
-import dataclasses
-
 import jax.numpy as jnp
 from jaxtyping import PyTree
 
@@ -25,4 +23,4 @@ def annealed(step: TrainStep) -> TrainStep:
         state, diagnostics = step(state._replace(hyper=now), batch)
         return state._replace(hyper={**hyper, "steps_done": hyper["steps_done"] + 1}), diagnostics
 
-    return dataclasses.replace(step, update=update)
+    return step.wrapped(update, annealed)

@@ -106,8 +106,11 @@ def _loop(
     @jax.jit  # noqa: TID251  Traced once, for both the shapes and the loop.
     def scalar_step(state: TrainState, index: jax.Array) -> tuple[TrainState, Diagnostics]:
         state, diagnostics = step(state, jax.tree.map(lambda leaf: leaf[index], batches))
+        if unknown := [name for name in step.recorded if name not in diagnostics]:
+            raise ValueError(f"the step reports no {unknown[0]!r}, only {', '.join(diagnostics)}")
         shape = diagnostics["loss"].shape
-        return state, {name: v for name, v in diagnostics.items() if jnp.shape(v) == shape}
+        scalars = [name for name, value in diagnostics.items() if jnp.shape(value) == shape]
+        return state, {name: diagnostics[name] for name in (*scalars, *step.recorded)}
 
     def body(index: jax.Array, carry: tuple[TrainState, Diagnostics]) -> PyTree:
         state, scalars = scalar_step(carry[0], jnp.int32(index))

@@ -61,7 +61,9 @@ def state_shardings(mesh: Mesh, state: TrainState) -> TrainState:
         raise ValueError(f"{members} members cannot be split evenly over {ways} devices")
 
     def by_member(leaf: Any) -> NamedSharding:
-        return NamedSharding(mesh, PartitionSpec(*[MEMBERS][: np.ndim(leaf)]))
+        # Some optimisers keep arrays that are not by member, such as a memory of past steps.
+        divides = np.ndim(leaf) > 0 and np.shape(leaf)[0] % ways == 0
+        return NamedSharding(mesh, PartitionSpec(MEMBERS)) if divides else replicated(mesh)
 
     params, opt_state = jax.tree.map(by_member, (state.params, state.opt_state))
     everywhere = jax.tree.map(lambda _: replicated(mesh), state)

@@ -1,5 +1,6 @@
 """The loop that every trained method runs."""
 
+import dataclasses
 import functools
 from collections.abc import Callable, Collection
 from typing import NamedTuple
@@ -9,6 +10,7 @@ import numpy as np
 from jax.sharding import Mesh
 
 from mvad_jax.training.batches import BatchSource
+from mvad_jax.training.callbacks import Callback, EpochReporter, epoch_by_epoch, epoch_means
 from mvad_jax.training.checkpoints import resumable
 from mvad_jax.training.chunks import History, Progress, joined, paced_chunks, queued_chunks
 from mvad_jax.training.devices import checked_mesh, to_host
@@ -44,6 +46,8 @@ def train(
     *,
     between: Callable[[Pause], Pause] | None = None,
     pauses: Collection[int] | None = None,
+    callback: Callback | None = None,
+    by_step: bool | Collection[str] = False,
     mesh: Mesh | None = None,
     whole_batches: bool = False,
     progress: bool | Advance = True,
@@ -56,6 +60,10 @@ def train(
     Args:
         between: Called after each epoch in `pauses`.
         pauses: Epochs, counted from 1. Unset, all of them.
+        callback: Called as `callback(epoch, metrics)` after every epoch. If it returns True the
+            run ends, after a last call of `between` if one was still to come.
+        by_step: Return the diagnostics of every step, in place of their means by epoch. Give
+            names, such as `["weights"]`, to add those that are not scalars.
         mesh: Splits the run over devices; see `make_mesh`. The state then comes back, and goes to
             `between`, as whole NumPy arrays.
         whole_batches: Over several processes, whether each is given the same, whole batches.
@@ -73,31 +81,41 @@ def train(
             mesh=mesh and checked_mesh(mesh),
             whole_batches=whole_batches,
         )
-    run = Pause(0, state, batches)
+    if not isinstance(by_step, bool):
+        names = (by_step,) if isinstance(by_step, str) else tuple(by_step)
+        step = dataclasses.replace(step, recorded=names)
+    reporter = None if callback is None else EpochReporter(callback, steps_per_epoch)
+    run, done = Pause(0, state, batches), 0
     chunks: list[History] = []
     with progress_bar(epochs * steps_per_epoch, progress) as advance:
         for epoch in sorted({*stops, epochs}):
             steps = (epoch - run.epoch) * steps_per_epoch
-            stretch = functools.partial(in_chunks, step, run.batches)
+            stretch: Any = functools.partial(in_chunks, step, run.batches)
+            stretch, stopped = (
+                epoch_by_epoch(stretch, steps_per_epoch) if reporter else stretch,
+                False,
+            )
             for state, chunk in resumable(stretch, run.state, run.batches, steps):  # noqa: B007
                 if not (finite := np.isfinite(chunk["loss"])).all(0).any():
                     raise DivergenceError("the loss is no longer finite")
                 chunks.append(chunk)
                 advance(len(finite), float(chunk["loss"].mean(where=finite, dtype=float)))
-            run = run._replace(epoch=epoch, state=to_host(state) if mesh else state)
+                done += len(finite)
+                if stopped := bool(reporter and reporter.stops_after(chunk)):
+                    break
+            state = to_host(state) if mesh else state
+            run = run._replace(epoch=done // steps_per_epoch, state=state)
             if between and epoch <= max(stops, default=0):
                 run = between(run)
-            if run.stop:
+            if run.stop or stopped:
                 break
-    return run.state, _by_epoch(joined(chunks), steps_per_epoch)
+    steps_taken = joined(chunks)
+    history = _by_epoch(steps_taken, steps_per_epoch)
+    return run.state, history if by_step is False else steps_taken
 
 
 def _by_epoch(by_step: History, steps_per_epoch: int) -> History:
-    with np.errstate(invalid="ignore"):  # A diverged member may hold infinities of both signs.
-        history = {
-            name: values.reshape(-1, steps_per_epoch, *values.shape[1:]).mean(1, dtype=float)
-            for name, values in by_step.items()
-        }
+    history = epoch_means(by_step, steps_per_epoch)
     exploded = history["loss"][-1] > _EXPLOSION * (np.abs(by_step["loss"][0], dtype=float) + 1)
     if np.all(exploded):
         raise DivergenceError("the loss ended far above where it began")

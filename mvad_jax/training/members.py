@@ -15,7 +15,7 @@ def over_members(step: TrainStep, shared_batch: bool = True) -> TrainStep:
     """`step` for stacked states. Members share a batch, or it has a first axis over them too."""
     update = jax.vmap(step.update, (0, None if shared_batch else 0))
     axes = step.batch_axes if shared_batch else (MEMBERS, *step.batch_axes)
-    return TrainStep(update, step.init_optimizer, axes)
+    return TrainStep(update, step.init_optimizer, axes, recorded=step.recorded)
 
 
 def stack_members(states: Sequence[TrainState]) -> TrainState:

@@ -15,12 +15,13 @@ from jaxtyping import Array, Key, PyTree, Scalar
 from mvad_jax.compiling import bounded_jit
 from mvad_jax.losses import gradient_weights
 from mvad_jax.networks import noise
+from mvad_jax.networks.stateful import after_step, in_scoring, in_training, learnable
 
 Hyper = Mapping[str, Any]
 Diagnostics = dict[str, Array]
 BatchLoss = Callable[[PyTree, Key[Array, ""], PyTree, Hyper], tuple[Scalar, Diagnostics]]
 ExampleLoss = Callable[[PyTree, Key[Array, ""], PyTree, Hyper], Any]
-Optimizer: TypeAlias = optax.GradientTransformation | Callable[[Any], optax.GradientTransformation]
+Optimizer: TypeAlias = optax.GradientTransformation | Callable[[Any], Any]
 
 ROWS, MEMBERS = "rows", "members"
 
@@ -44,6 +45,10 @@ class TrainStep:
     init_optimizer: Callable[[PyTree, Hyper], PyTree]
     batch_axes: tuple[str, ...] = (ROWS,)
     """What the leading axes of a batch count, by the names of a mesh's axes."""
+    remake: Callable[[Optimizer], "TrainStep"] | None = None
+    """Makes the same step with another optimiser; see `with_optimizer`."""
+    recorded: tuple[str, ...] = ()
+    """The diagnostics, beyond the scalars, that a compiled loop keeps of every step."""
 
     def __call__(self, state: TrainState, batch: PyTree) -> tuple[TrainState, Diagnostics]:
         return self.update(state, batch)
@@ -58,17 +63,26 @@ class TrainStep:
             key_data = jax.random.key_data(key)[:2]  # type: ignore[assignment]
         return _first_state(self, key_data, params, hyper)
 
+    def wrapped(self, update: Any, wrapper: Callable[["TrainStep"], "TrainStep"]) -> "TrainStep":
+        """This step with the `update` that `wrapper` made of it."""
+        return dataclasses.replace(
+            self, update=update, remake=lambda optimizer: wrapper(with_optimizer(self, optimizer))
+        )
+
 
 def make_train_step(loss: BatchLoss, optimizer: Optimizer, part: str | None = None) -> TrainStep:
     """One gradient step on `loss(params, key, batch, hyper) -> (scalar, diagnostics)`.
 
-    `optimizer` is an Optax optimiser, or a factory such as `optax.adam`, which is called with
-    `hyper["learning_rate"]`. With `part`, only `params[part]` is trained. The step's diagnostics
-    are the loss's, with its value under "loss" unless the loss reports its own.
+    `optimizer` is any Optax optimiser; a factory such as `optax.adam`, which is called with
+    `hyper["learning_rate"]`; or a schedule, which Adam follows. With `part`, only `params[part]`
+    is trained. Each `Network` in it also has its statistics updated. The step's diagnostics are
+    the loss's, with its value under "loss" unless the loss reports its own.
     """
 
-    def built(hyper: Hyper) -> optax.GradientTransformation:
-        return optimizer(hyper["learning_rate"]) if callable(optimizer) else optimizer
+    def built(hyper: Hyper) -> optax.GradientTransformationExtraArgs:
+        made = optimizer(hyper["learning_rate"]) if callable(optimizer) else optimizer
+        scheduled = not isinstance(made, optax.GradientTransformation)
+        return optax.with_extra_args_support(optax.adam(optimizer) if scheduled else made)
 
     def trained(params: PyTree) -> PyTree:
         return params if part is None else params[part]
@@ -80,16 +94,29 @@ def make_train_step(loss: BatchLoss, optimizer: Optimizer, part: str | None = No
         key = noise.fold(jax.random.wrap_key_data(state.key_data, impl="threefry2x32"), state.step)
 
         def objective(free: PyTree) -> tuple[Scalar, Diagnostics]:
-            return loss(merged(state.params, free), key, batch, state.hyper)
+            return loss(in_training(merged(state.params, free), key), key, batch, state.hyper)
 
         free = trained(state.params)
-        (value, diagnostics), gradients = jax.value_and_grad(objective, has_aux=True)(free)
-        updates, opt_state = built(state.hyper).update(gradients, state.opt_state, free)
-        params = merged(state.params, optax.apply_updates(free, updates))
+        differentiate = jax.value_and_grad(objective, has_aux=True, allow_int=True)
+        (value, diagnostics), gradients = differentiate(free)
+        weights, slopes = learnable(free), learnable(gradients)
+
+        def value_at(weights: PyTree) -> Scalar:  # For a line search.
+            return objective(after_step(free, gradients, weights))[0]
+
+        updates, opt_state = built(state.hyper).update(
+            slopes, state.opt_state, weights, value=value, grad=slopes, value_fn=value_at
+        )
+        free = after_step(free, gradients, optax.apply_updates(weights, updates))
+        params = merged(state.params, free)
         state = state._replace(params=params, opt_state=opt_state, step=state.step + 1)
         return state, {"loss": value, **diagnostics}
 
-    return TrainStep(update, lambda params, hyper: built(hyper).init(trained(params)))
+    def init_optimizer(params: PyTree, hyper: Hyper) -> PyTree:
+        return built(hyper).init(learnable(trained(params)))
+
+    remake = functools.partial(make_train_step, loss, part=part)
+    return TrainStep(update, init_optimizer, remake=remake)
 
 
 def in_turn(main: TrainStep, **others: TrainStep) -> TrainStep:
@@ -111,7 +138,18 @@ def in_turn(main: TrainStep, **others: TrainStep) -> TrainStep:
     def init_optimizer(params: PyTree, hyper: Hyper) -> PyTree:
         return {prefix: step.init_optimizer(params, hyper) for prefix, step in steps.items()}
 
-    return TrainStep(update, init_optimizer)
+    def remake(optimizer: Optimizer) -> TrainStep:
+        return in_turn(with_optimizer(main, optimizer), **others)
+
+    return TrainStep(update, init_optimizer, remake=remake)
+
+
+@functools.lru_cache(maxsize=64)
+def with_optimizer(step: TrainStep, optimizer: Optimizer) -> TrainStep:
+    """`step` with another optimiser. Of several steps `in_turn`, only the main one changes."""
+    if step.remake is None:
+        raise ValueError("only a step from make_train_step can take another optimizer")
+    return step.remake(optimizer)
 
 
 @functools.lru_cache(maxsize=64)
@@ -125,7 +163,7 @@ def in_bfloat16(step: TrainStep) -> TrainStep:
         with jax.default_matmul_precision("BF16_BF16_F32"):
             return step(state, batch)
 
-    return dataclasses.replace(step, update=update)
+    return step.wrapped(update, in_bfloat16)
 
 
 def aggregated(
@@ -144,9 +182,22 @@ def aggregated(
 
     With `gradient_norms`, the diagnostics also hold the length of each row's own gradient.
     """
+    over_rows = jax.vmap(example_loss, (None, 0, 0, None))
+    return aggregated_rows(over_rows, aggregate, collaborative, gradient_norms)
+
+
+def aggregated_rows(
+    over_rows: ExampleLoss,
+    aggregate: Callable[..., Scalar],
+    collaborative: bool = False,
+    gradient_norms: bool = False,
+) -> BatchLoss:
+    """The same from `over_rows(params, keys, batch, hyper)`, which gives every row's loss at once.
+
+    A `Network` needs this form, so that its dropout and statistics see the whole batch.
+    """
 
     def row_losses(params: PyTree, keys: Array, batch: PyTree, hyper: Hyper) -> tuple[Array, Any]:
-        over_rows = jax.vmap(example_loss, (None, 0, 0, None))
         if collaborative:
             by_member = jax.vmap(over_rows, (0, None, None, None))(params, keys, batch, hyper)
             result = jax.tree.map(lambda values: values.mean(0), by_member)
@@ -156,7 +207,9 @@ def aggregated(
 
     def gradient_norm(params: PyTree, key: Array, row: PyTree, hyper: Hyper) -> Scalar:
         alone = jax.tree.map(lambda leaf: leaf[None], (key, row))
-        return optax.tree.norm(jax.grad(lambda p: row_losses(p, *alone, hyper)[0][0])(params))
+        slopes = jax.grad(lambda p: row_losses(p, *alone, hyper)[0][0], allow_int=True)
+        # One row has no batch statistics, so a network uses its running ones.
+        return optax.tree.norm(learnable(slopes(in_scoring(params))))
 
     def loss(params: PyTree, key: Array, batch: PyTree, hyper: Hyper) -> tuple[Scalar, Diagnostics]:
         keys = noise.split(key, len(jax.tree.leaves(batch)[0]))

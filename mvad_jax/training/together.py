@@ -11,6 +11,7 @@ import numpy as np
 from jax.sharding import Mesh
 
 from mvad_jax.training.batches import BatchSource, MemberBatches
+from mvad_jax.training.callbacks import Callback
 from mvad_jax.training.checkpoints import side_branch
 from mvad_jax.training.chunks import History
 from mvad_jax.training.devices import usable_cores
@@ -30,6 +31,7 @@ class Run(NamedTuple):
     schedule: Schedule
     between: Callable[[Pause], Pause] | None = None
     pauses: Collection[int] | None = None
+    callback: Callback | None = None
 
 
 Result = TypeVar("Result")
@@ -66,7 +68,7 @@ def complete(training: Training[Result], **options: Any) -> Result:
             run = training.send(outcome)
         except StopIteration as finished:
             return finished.value
-        outcome = train(**run._asdict(), **options)
+        outcome = train(**run._asdict() | options)
 
 
 def train_together(
@@ -79,12 +81,14 @@ def train_together(
     """What `train` returns for each run, or the `DivergenceError` that it would raise.
 
     A mesh's "members" axis splits the runs. The other arguments are those of `train`.
+    Runs with a callback are trained one after another, so that it hears of one at a time.
     """
-    threaded = len(runs) > 1 and not mesh and jax.default_backend() == "cpu"
+    watched = any(run.callback is not None for run in runs)
+    threaded = len(runs) > 1 and not mesh and not watched and jax.default_backend() == "cpu"
     cores = usable_cores() if threaded else 1
     alike = collections.defaultdict(list)
     for place, run in enumerate(runs):
-        alike[_program(run)].append(place)
+        alike[_program(run) if run.callback is None else place].append(place)
     parts = []
     for places in alike.values():
         ways = dict(mesh.shape).get(MEMBERS, 1) if mesh and len(runs) > 1 else 1
@@ -177,12 +181,18 @@ def _train_stacked(runs: list[Run], width: int, **options: Any) -> list[Outcome]
         return Pause(pause.epoch, *stacked(), stop=all(member.stop for member in members))
 
     first = runs[0]
+
+    def callback(epoch: int, metrics: dict[str, Any]) -> Any:
+        """A run with a callback is the only one here."""
+        return first.callback(epoch, {name: values[0] for name, values in metrics.items()})  # type: ignore[misc]
+
     state, history = train(
         over_members(first.step, shared_batch=False),
         *stacked(),
         first.schedule,
         between=first.between and between,
         pauses=first.pauses,
+        callback=None if first.callback is None else callback,
         **options,
     )
 

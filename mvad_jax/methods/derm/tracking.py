@@ -3,8 +3,6 @@
 The tally rides in the state, so that it is compiled, swept and checkpointed with the run.
 """
 
-import dataclasses
-
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -55,4 +53,4 @@ def _tallying(step: TrainStep) -> TrainStep:
         tally = state.hyper["tally"].at[:, rows].add(found)
         return state._replace(hyper={**state.hyper, "tally": tally}), diagnostics
 
-    return dataclasses.replace(step, update=update)
+    return step.wrapped(update, _tallying)
