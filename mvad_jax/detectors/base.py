@@ -14,13 +14,14 @@ import mvad_jax
 from mvad_jax.data.columns.layout import COLUMN_TYPES
 from mvad_jax.data.encoders.encoder import Source
 from mvad_jax.data.encoders.inputs import Reader
-from mvad_jax.data.notices import listed
 from mvad_jax.data.rows import open_rows
 from mvad_jax.detectors.interface import FittedInterface
 from mvad_jax.detectors.settings import (
     DEVICES,
     FLAG,
+    FUNCTION,
     MINORITY,
+    OPTIMIZER,
     RATE,
     UNSET,
     Configurable,
@@ -30,17 +31,22 @@ from mvad_jax.detectors.settings import (
     one_of,
     setting,
 )
-from mvad_jax.fitting import model_file
 from mvad_jax.fitting.devices import Devices
 from mvad_jax.fitting.fit import Job, with_threshold
 from mvad_jax.fitting.fitted import Fitted, ThresholdRule
 from mvad_jax.fitting.plan import Inputs, Plan
 from mvad_jax.fitting.running import RUNNING_SETTINGS, fit_together
+from mvad_jax.fitting.saving import read_detector, write_detector
 from mvad_jax.fitting.training_set import TrainingSet
-from mvad_jax.training import DivergenceError
+from mvad_jax.storable import is_ours, storable
+from mvad_jax.training import Callback, DivergenceError, Optimizer
 
 _CONTAMINATION = one_of("auto") | MINORITY
 _SEED = number("a whole number of at least 0", lambda v: v >= 0, numbers.Integral)
+_GENERATOR = Rule(
+    "a NumPy RandomState or Generator",
+    lambda v: isinstance(v, np.random.RandomState | np.random.Generator),
+)
 _FOLDER = Rule("a folder's path", lambda v: isinstance(v, str | os.PathLike))
 
 
@@ -53,7 +59,11 @@ class Detector(FittedInterface, Configurable, abc.ABC):
             and the threshold keeps `false_alarm_rate`.
         false_alarm_rate: The share of new normal rows to flag when `contamination` is 0.
         column_types: Overrides the role of columns: "number", "category", "date" or "ignore".
-        random_state: The seed; None draws a new one for each fit.
+        random_state: The seed. None, or a NumPy RandomState or Generator, draws one for each fit.
+        optimizer: For any gradient steps, in place of Adam: an Optax optimiser, a factory such as
+            `optax.adamw` that is given the method's learning rate, or a schedule for Adam.
+        callback: Called as `callback(epoch, metrics)` after each epoch of gradient steps, counted
+            from 1. If it returns True, training stops there.
         progress: Whether a long fit shows a bar in a terminal or notebook.
         checkpoint: A folder in which a long fit saves its progress. The same fit, run again after
             an interruption, resumes from there to the same result.
@@ -70,11 +80,18 @@ class Detector(FittedInterface, Configurable, abc.ABC):
     column_types: Mapping[Any, str] | None = setting(
         None, mapping_to(one_of(*COLUMN_TYPES)) | UNSET
     )
-    random_state: int | None = setting(0, _SEED | UNSET)
+    random_state: Any = setting(0, _SEED | _GENERATOR | UNSET)
+    optimizer: Optimizer | None = setting(None, OPTIMIZER | UNSET)
+    callback: Callback | None = setting(None, FUNCTION | UNSET)
     progress: bool = setting(True, FLAG)
     checkpoint: str | os.PathLike[str] | None = setting(None, _FOLDER | UNSET)
     compute_dtype: str = setting("float32", one_of("float32", "bfloat16"))
     devices: Devices = setting(None, DEVICES | UNSET)
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if not is_ours(cls):  # Ours are marked one by one, as their names are part of the format.
+            storable(cls)
 
     @abc.abstractmethod
     def plan(self, inputs: Inputs) -> Plan:
@@ -122,19 +139,7 @@ class Detector(FittedInterface, Configurable, abc.ABC):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the settings, encoder, weights and threshold to one file, for `mvad_jax.load`."""
-        settings: Any = self.get_params(deep=False) | {"devices": None}  # They are this machine's.
-        own_code = [name for name, value in settings.items() if not model_file.can_hold(value)]
-        # Code that only training needs is recorded by name; fitting again asks for the real thing.
-        names = {name: f"<your own {name}>" for name in own_code}
-        fitted = dataclasses.replace(self.fitted_, all_scores=None, source=None)
-        contents = {"detector": type(self)(**settings | names), "fitted": fitted}
-        try:
-            model_file.write(path, contents)
-        except model_file.NotStorableError as error:
-            culprit = f"the setting {listed(own_code)}" if own_code else type(self).__name__
-            raise ValueError(
-                f"cannot save: scoring needs your own code, from {culprit}, and {error}"
-            ) from None
+        write_detector(self, path)
 
     def _fit(self, X: Any, labels: Any = None, condition: Any = None) -> Self:
         if failures := fit_all([self], X, labels, condition):
@@ -148,14 +153,15 @@ class Detector(FittedInterface, Configurable, abc.ABC):
         return Tags("outlier_detector", TargetTags(required=False), input_tags=inputs)
 
 
-def load(path: str | os.PathLike[str]) -> Detector:
-    """Open a detector written by `save`."""
+def load(path: str | os.PathLike[str], **own_code: Any) -> Detector:
+    """Open a detector written by `save`.
+
+    A file never holds code. Give any `network` or `representation` of your own again, under that
+    name; an `optimizer` or `callback` is needed only to fit again.
+    """
     for module in set(mvad_jax.DETECTOR_MODULES.values()):
         importlib.import_module(f"mvad_jax.{module}")  # Importing it makes its records known.
-    match model_file.read(path):
-        case {"detector": Detector() as detector, "fitted": Fitted() as fitted}:
-            return detector.attach(fitted)
-    raise ValueError(f"{path} does not hold a detector")
+    return read_detector(path, Detector, own_code)
 
 
 def fit_all(
@@ -182,12 +188,19 @@ def _reader(detector: Detector) -> Reader:
 
 
 def _job(detector: Detector, inputs: Inputs) -> Job:
-    # A function's repr holds its address, which another process would not share.
-    identity = {
-        name: getattr(value, "__qualname__", value)
-        for name, value in detector.get_params().items()
-        if name not in RUNNING_SETTINGS
-    }
-    rule = ThresholdRule(detector.contamination, detector.false_alarm_rate)
-    name, bfloat16 = type(detector).__name__, detector.compute_dtype == "bfloat16"
-    return Job(name, detector.plan(inputs), rule, detector.random_state, bfloat16, repr(identity))
+    seed: Any = detector.random_state
+    if isinstance(seed, np.random.RandomState | np.random.Generator):
+        seed = int.from_bytes(seed.bytes(4))
+    settings = {k: v for k, v in detector.get_params().items() if k not in RUNNING_SETTINGS}
+    # What a callback holds, such as a log, changes from one run to the next.
+    settings |= {"random_state": seed, "callback": detector.callback is None}
+    return Job(
+        type(detector).__name__,
+        detector.plan(inputs),
+        ThresholdRule(detector.contamination, detector.false_alarm_rate),
+        seed,
+        detector.compute_dtype == "bfloat16",
+        settings,
+        detector.optimizer,
+        detector.callback,
+    )

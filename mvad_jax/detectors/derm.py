@@ -3,14 +3,17 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
+import flax.linen as nn
 import numpy as np
 
 from mvad_jax.detectors.base import Detector
+from mvad_jax.detectors.interface import WithCodes
 from mvad_jax.detectors.settings import (
     AGGREGATION,
     COUNT,
     FLAG,
     FRACTION,
+    MODULE,
     NON_NEGATIVE,
     POSITIVE,
     REAL,
@@ -29,11 +32,13 @@ from mvad_jax.storable import storable
 
 
 @storable
-class DERM(FromPaper, Detector):
+class DERM(FromPaper, WithCodes, Detector):
     """Autoencoders that learn the ordinary rows of a contaminated table and not the odd ones.
 
     Args:
         members: The number of autoencoders. They see one batch and share each row's weight.
+        network: Your own Linen module, from a batch to its reconstruction or to a pair of its
+            code and reconstruction. `hidden` is then unused.
         hidden: The encoder's widths, ending with the code. Unset, they follow the table's width.
         aggregation: How a batch's row losses become one: "derm", "term", "erm", or a JAX function
             of the losses. A function with a parameter named `t` is given `t`.
@@ -50,6 +55,7 @@ class DERM(FromPaper, Detector):
             length of its own gradient, in `history_["weights"]` and `history_["gradient_norms"]`.
     """
 
+    input_kinds: ClassVar[tuple[str, ...]] = ("table", "images")
     published_settings: ClassVar[Mapping[str, Any]] = {
         "reduction": "sum",
         "dropout": 0,
@@ -58,6 +64,7 @@ class DERM(FromPaper, Detector):
     }
 
     members: int = setting(fit.Settings.members, COUNT)
+    network: nn.Module | None = setting(None, MODULE | UNSET)
     hidden: Sequence[int] | None = setting(None, WIDTHS | UNSET)
     aggregation: Aggregation = setting(fit.Settings.aggregation, AGGREGATION)
     t: float | None = setting(None, REAL | UNSET)
@@ -75,13 +82,18 @@ class DERM(FromPaper, Detector):
 
     def gradient_weights(self, X: Any) -> np.ndarray:
         """Each row's weight if `X` were one batch with no noise, where 1 is an average row's."""
-        self.check_settings()
+        self.copy(optimizer=None, callback=None, random_state=None).check_settings()
         method, params, _ = self.fitted_.scorer
         return fit.row_weights(
             method, params, to_cells(self.encode(X)), self.settings_as(fit.Settings)
         )
 
-    def reconstruct(self, X: Any) -> np.ndarray:
-        """Each member's reconstruction of `encode(X)`, as `(members, rows, features)`."""
+    def reconstruct(self, X: Any, *, units: str = "encoded") -> Any:
+        """Each member's reconstruction of `encode(X)`, as `(members, rows, features)`.
+
+        In the "original" units of `X`, it is the members' mean.
+        """
         by_row = self.fitted_.scorer.apply(CollaborativeAutoencoders.by_member, self.encode(X))
-        return by_row.swapaxes(0, 1)
+        return (
+            by_row.swapaxes(0, 1) if units == "encoded" else self._in_units(by_row.mean(1), units)
+        )

@@ -1,6 +1,8 @@
 """What can be asked of a fitted detector."""
 
 import functools
+import math
+import sys
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
@@ -12,7 +14,7 @@ from mvad_jax.data.encoders.conditions import Conditions
 from mvad_jax.data.encoders.encoder import Encoder, Features
 from mvad_jax.data.encoders.images import ImageEncoder
 from mvad_jax.data.rows import Rows, open_rows
-from mvad_jax.detectors.settings import COUNT
+from mvad_jax.detectors.settings import COUNT, one_of
 from mvad_jax.fitting import thresholds
 from mvad_jax.fitting.devices import Devices, scoring_devices
 from mvad_jax.fitting.explanation import explanation
@@ -26,7 +28,20 @@ if TYPE_CHECKING:
 
 
 class NotFittedError(ValueError, AttributeError):
-    """A detector was used before `fit`."""
+    """A detector was used before `fit`. Once scikit-learn is imported, it is its error too."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _not_fitted, self.args
+
+
+def _not_fitted(message: str) -> NotFittedError:
+    theirs = sys.modules.get("sklearn.exceptions")
+    return (NotFittedError if theirs is None else _also(theirs.NotFittedError))(message)
+
+
+@functools.cache
+def _also(theirs: type) -> type:
+    return type("NotFittedError", (NotFittedError, theirs), {})
 
 
 class FittedInterface:
@@ -42,7 +57,7 @@ class FittedInterface:
     def fitted_(self) -> Fitted:
         """All that the fit left, such as the `rule` by which the threshold was set."""
         if self._state is None:
-            raise NotFittedError(f"this {type(self).__name__} is not fitted yet; call fit first")
+            raise _not_fitted(f"this {type(self).__name__} is not fitted yet; call fit first")
         return self._state
 
     def attach(self, fitted: Fitted) -> Self:
@@ -95,6 +110,20 @@ class FittedInterface:
         """The columns that are not used, each with the reason."""
         return dict(self.encoder_.left_out)
 
+    @property
+    def n_features_in_(self) -> int:
+        """How many columns `fit` was given, used or not; or how many numbers an image has."""
+        shapes = self.fitted_.example_shapes
+        return len(self.encoder_.given) or math.prod(shapes[0])
+
+    @property
+    def feature_names_in_(self) -> np.ndarray:
+        """The names of those columns, if they all had one."""
+        names = self.encoder_.given
+        if not names or not all(isinstance(name, str) for name in names):
+            raise AttributeError(f"this {type(self).__name__} was fitted without column names")
+        return np.array(names, object)
+
     def encode(self, X: Any) -> Features:
         """The float32 features that `score_fn` takes. NaN marks a missing cell."""
         return join_rows(list(self.open(X).map(lambda _, block: self.encoder_.encode(block))))
@@ -111,6 +140,23 @@ class FittedInterface:
     def predict(self, X: Any, *, condition: Any = None) -> np.ndarray:
         """1 for each anomalous row, and 0 for the others."""
         return (self.decision_function(X, condition=condition) > self.threshold_).astype(int)
+
+    def predict_proba(self, X: Any, method: str = "linear", *, condition: Any = None) -> np.ndarray:
+        """PyOD's two columns, for normal and for anomalous. They are not calibrated; p-values are.
+
+        "linear" maps the training scores' range to between 0 and 1. "unify" is the error function
+        of the score, standardised by the training scores.
+        """
+        one_of("linear", "unify").check("method", method)
+        scores = self.decision_function(X, condition=condition)
+        usual = self.fitted_.typical_scores
+        if method == "linear":
+            odd = (scores - usual.min()) / (np.ptp(usual) or 1)
+        else:
+            from scipy.special import erf
+
+            odd = erf((scores - usual.mean()) / ((usual.std() or 1) * math.sqrt(2)))
+        return np.column_stack([1 - odd.clip(0, 1), odd.clip(0, 1)])
 
     def p_values(self, X: Any, *, condition: Any = None) -> np.ndarray:
         """Each score's rank among the held-out rows or, with none, among the training rows."""
@@ -162,6 +208,10 @@ class FittedInterface:
         features = self.encode(X)
         return features, self._coded(condition, len(features))
 
+    def _in_units(self, features: Features, units: str) -> Any:
+        one_of("encoded", "original").check("units", units)
+        return features if units == "encoded" else self.encoder_.decode(features)  # type: ignore[attr-defined]
+
     def _coded(self, condition: Any, rows: int) -> Any:
         return None if condition is None else self._conditions().encode(condition, rows)
 
@@ -172,6 +222,18 @@ class FittedInterface:
 
     def __sklearn_is_fitted__(self) -> bool:
         return self._state is not None
+
+
+class WithCodes:
+    """A detector whose method has `codes`."""
+
+    def latent_codes(self: Any, X: Any, *, condition: Any = None) -> np.ndarray:
+        """What the network makes of each row, as `(rows, code size)`.
+
+        It is a VAE's posterior mean. The codes of several members or views lie side by side.
+        """
+        scorer = self.fitted_.scorer
+        return scorer.apply(type(scorer.method).codes, *self._encoded(X, condition))
 
 
 def once_per_fit(compute: Callable[[Any], Any]) -> Any:

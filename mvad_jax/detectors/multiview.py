@@ -3,14 +3,17 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
+import flax.linen as nn
 import numpy as np
 
 from mvad_jax.detectors.base import Detector
+from mvad_jax.detectors.interface import WithCodes
 from mvad_jax.detectors.settings import (
     AGGREGATION,
     COLUMN_GROUPS,
     COUNT,
     FLAG,
+    MODULE,
     NON_NEGATIVE,
     POSITIVE,
     REAL,
@@ -32,6 +35,7 @@ from mvad_jax.methods.multiview.cgae import CGAEModel
 from mvad_jax.methods.multiview.model import OUTLIER_KINDS, PARTS, MultiViewScorer
 from mvad_jax.methods.multiview.multivae import MultiVAEModel
 from mvad_jax.methods.multiview.stacked import ViewModel
+from mvad_jax.methods.template import own_network
 from mvad_jax.storable import storable
 
 if TYPE_CHECKING:
@@ -44,7 +48,7 @@ _SCORE_WEIGHTS = Rule(
 )
 
 
-class MultiViewDetector(FromPaper, Detector):
+class MultiViewDetector(FromPaper, WithCodes, Detector):
     """A detector for rows that are described by two or more views.
 
     `X` is a list of tables, a dict of them by name, or one table when `views` is set. A view that
@@ -52,6 +56,8 @@ class MultiViewDetector(FromPaper, Detector):
 
     Args:
         views: The columns of one table that make up each view, as `{name: [columns]}`.
+        network: Your own Linen module, in place of each view's encoder's hidden layers. If it has
+            a method `decode`, that replaces the decoder too.
         hidden: Each encoder's widths, ending with the code. The decoder mirrors it.
         components: A view of more than 64 features is reduced to this many principal components.
             None keeps every feature.
@@ -84,6 +90,7 @@ class MultiViewDetector(FromPaper, Detector):
     }
 
     views: Mapping[Any, Sequence[Any]] | None = setting(None, COLUMN_GROUPS | UNSET)
+    network: nn.Module | None = setting(None, MODULE | UNSET)
     hidden: Sequence[int] = setting((64, 16), WIDTHS)
     components: int | None = setting(fit.Settings.components, COUNT | UNSET)
     squash: bool = setting(fit.Settings.squash, FLAG)
@@ -135,6 +142,10 @@ class MultiViewDetector(FromPaper, Detector):
             }
         )
 
+    def reconstruct(self, X: Any, *, units: str = "encoded") -> Any:
+        """Each view as the row's others predict it, like `encode(X)` or in its "original" units."""
+        return self._in_units(self.fitted_.scorer.attribution(self.encode(X)).expected, units)
+
     def _plan_for(self, model: ViewModel, *own: str) -> Plan:
         hyper = {name: getattr(self, name) for name in own}
         return Plan(
@@ -178,7 +189,9 @@ class CGAE(MultiViewDetector):
     def plan(self, inputs: Inputs) -> Plan:
         spaces = 1 if self.latent_spaces == "single" else 2
         bins = int(self.bins) if self.loss == "gumbel" else None
-        model = CGAEModel(tuple(map(int, self.hidden)), spaces, bins, self.binning)
+        model = CGAEModel(
+            tuple(map(int, self.hidden)), spaces, bins, self.binning, own=own_network(self.network)
+        )
         return self._plan_for(model, "alignment_weight", "temperature", "code_noise")
 
 
@@ -201,7 +214,9 @@ class MultiVAE(MultiViewDetector):
     kl_weight: float = setting(0.01, NON_NEGATIVE)
 
     def plan(self, inputs: Inputs) -> Plan:
-        return self._plan_for(MultiVAEModel(tuple(map(int, self.hidden))), "kl_weight")
+        return self._plan_for(
+            MultiVAEModel(tuple(map(int, self.hidden)), own_network(self.network)), "kl_weight"
+        )
 
 
 def _threshold(fitted: Fitted) -> float:

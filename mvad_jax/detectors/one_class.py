@@ -6,6 +6,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, ClassVar
 
 from mvad_jax.detectors.base import Detector
+from mvad_jax.detectors.interface import WithCodes
 from mvad_jax.detectors.settings import (
     COUNT,
     NON_NEGATIVE,
@@ -160,7 +161,7 @@ class OCSVM(OneClassDetector):
 
 
 @storable
-class GOAD(FromPaper, OneClassDetector):
+class GOAD(FromPaper, WithCodes, OneClassDetector):
     """A network that tells random projections of normal rows apart, and fails on other rows.
 
     The paper's score is minus the summed log-probability of the right projections. Its logarithm,

@@ -3,14 +3,16 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, ClassVar, Self
 
+import flax.linen as nn
 import numpy as np
 
 from mvad_jax.data.encoders.scaling import LIMIT
 from mvad_jax.detectors.base import Detector
-from mvad_jax.detectors.interface import once_per_fit
+from mvad_jax.detectors.interface import WithCodes, once_per_fit
 from mvad_jax.detectors.settings import (
     COUNT,
     FLAG,
+    MODULE,
     NON_NEGATIVE,
     POSITIVE,
     UNSET,
@@ -31,7 +33,7 @@ _DECAY = number("a number above 0 and at most 1", lambda v: 0 < v <= 1)
 
 
 @storable
-class RDA(FromPaper, Detector):
+class RDA(FromPaper, WithCodes, Detector):
     """Splits data into a part L that an autoencoder restores and a sparse remainder S.
 
     Args:
@@ -44,6 +46,8 @@ class RDA(FromPaper, Detector):
             network does not slowly learn them. At least half of the rows always train.
         relative: Under the row penalty, divide an image's residual by the root of its
             reconstruction's contrast, so that faint images are not passed for being faint.
+        network: Your own Linen module, from a batch to its reconstruction or to a pair of its
+            code and reconstruction. `hidden` and `tied` are then unused.
         hidden: The encoder's widths, ending with the code. Unset, they follow the data.
         tied: Use the paper's network: tied weights, sigmoids and, for images, cross-entropy.
         rounds: The most rounds of training and shrinking.
@@ -70,6 +74,7 @@ class RDA(FromPaper, Detector):
     lam: float | None = setting(None, POSITIVE | UNSET)
     trim: bool = setting(fit.Settings.trim, FLAG)
     relative: bool = setting(fit.Settings.relative, FLAG)
+    network: nn.Module | None = setting(None, MODULE | UNSET)
     hidden: Sequence[int] | None = setting(None, WIDTHS | UNSET)
     tied: bool = setting(fit.Settings.tied, FLAG)
     rounds: int = setting(fit.Settings.rounds, COUNT)
@@ -83,13 +88,9 @@ class RDA(FromPaper, Detector):
         settings, epochs = self.settings_as(fit.Settings), self.epochs is not None
         return Plan(fit.fit, settings, _threshold, epochs_need_memory=epochs, keeps_source=True)
 
-    def latent_codes(self, X: Any) -> np.ndarray:
-        """The learnt features of each row, as `(rows, code size)`."""
-        return self.fitted_.scorer.apply(RobustAutoencoder.codes, self.encode(X))
-
-    def reconstruct(self, X: Any) -> np.ndarray:
-        """What the network makes of each row, in the shape and on the scale of `encode(X)`."""
-        return self.fitted_.scorer.attribution(self.encode(X)).expected
+    def reconstruct(self, X: Any, *, units: str = "encoded") -> Any:
+        """What the network makes of each row, like `encode(X)` or else in its "original" units."""
+        return self._in_units(self.fitted_.scorer.attribution(self.encode(X)).expected, units)
 
     def fit_path(self, X: Any, lambdas: Iterable[float | None]) -> list[Self]:
         """A fitted copy of this detector for each lambda, all trained in one `vmap`."""

@@ -7,8 +7,10 @@ import numbers
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, NamedTuple, Self, TypeVar, dataclass_transform
 
+import flax.linen as nn
 import jax
 import numpy as np
+import optax
 from jax.sharding import Mesh
 
 from mvad_jax.methods.aggregation import AGGREGATES
@@ -55,7 +57,13 @@ def mapping_to(rule: Rule) -> Rule:
 
 UNSET = Rule("None", lambda v: v is None)
 FLAG = Rule("True or False", lambda v: isinstance(v, bool | np.bool_))
-AGGREGATION = one_of(*AGGREGATES) | Rule("a function", callable)
+FUNCTION = Rule("a function", callable)
+AGGREGATION = one_of(*AGGREGATES) | FUNCTION
+MODULE = Rule("an instance of a Flax Linen module", lambda v: isinstance(v, nn.Module))
+OPTIMIZER = Rule(
+    "an Optax optimiser, factory or schedule",
+    lambda v: isinstance(v, optax.GradientTransformation) or callable(v),
+)
 REAL = number("a finite number", lambda v: True)
 POSITIVE = number("a number above 0", lambda v: v > 0)
 NON_NEGATIVE = number("a number of at least 0", lambda v: v >= 0)
@@ -133,7 +141,9 @@ class Configurable:
     def check_settings(self) -> None:
         """Raise a ValueError that names the first bad setting."""
         for field in dataclasses.fields(self):
-            field.metadata["rule"].check(field.name, value := getattr(self, field.name))
+            value = getattr(self, field.name)
+            if "rule" in field.metadata:  # A subclass may add a plain field.
+                field.metadata["rule"].check(field.name, value)
             if isinstance(value, Configurable):
                 value.check_settings()
 

@@ -3,13 +3,16 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Self
 
+import flax.linen as nn
 import numpy as np
 
 from mvad_jax.detectors.base import Detector
+from mvad_jax.detectors.interface import WithCodes
 from mvad_jax.detectors.one_class import CLASSIFIER, OneClassDetector, pure_classifier
 from mvad_jax.detectors.settings import (
     COUNT,
     FLAG,
+    MODULE,
     NON_NEGATIVE,
     POSITIVE,
     SHARE,
@@ -38,7 +41,7 @@ _LABEL_VALUE = Rule(
 
 
 @storable
-class SPADE(FromPaper, Detector):
+class SPADE(FromPaper, WithCodes, Detector):
     """Learns from labelled anomalies, labelled normal rows or both, and from the unlabelled rest.
 
     Args:
@@ -53,6 +56,8 @@ class SPADE(FromPaper, Detector):
         veto: In this top share of the predictor's ranking no row is pseudo-labelled normal, and
             below it none is an anomaly. 0 leaves the members' verdict as it is.
         one_class_weight: The members' part in the score. At 0 it is the predictor's alone.
+        network: Your own Linen module, in place of the encoder's hidden layers. If it has
+            a method `decode`, that replaces the decoder too.
         hidden: The encoder's widths, ending with the code. For images, only the last counts.
             "half" is two layers of half a table's width.
         alpha: The weight of the loss on pseudo-labelled rows.
@@ -86,6 +91,7 @@ class SPADE(FromPaper, Detector):
     most_pseudo_anomalies: float = setting(fit.Settings.most_pseudo_anomalies, SHARE)
     veto: float = setting(fit.Settings.veto, SHARE)
     one_class_weight: float = setting(fit.Settings.one_class_weight, SHARE)
+    network: nn.Module | None = setting(None, MODULE | UNSET)
     hidden: Sequence[int] | str = setting(fit.Settings.hidden, WIDTHS | one_of("half"))
     alpha: float = setting(fit.Settings.alpha, NON_NEGATIVE)
     beta: float = setting(fit.Settings.beta, NON_NEGATIVE)

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from mvad_jax.detectors.base import Detector
+from mvad_jax.detectors.interface import WithCodes
 from mvad_jax.detectors.one_class import CLASSIFIER, GDE, GOAD, OneClassDetector, pure_classifier
 from mvad_jax.detectors.settings import (
     COUNT,
@@ -22,17 +23,24 @@ from mvad_jax.detectors.settings import (
 )
 from mvad_jax.fitting.plan import Inputs, Plan
 from mvad_jax.methods.one_class import OneClass
+from mvad_jax.methods.one_class.pretext import Pretext
 from mvad_jax.methods.refinement.consensus import Consensus
 from mvad_jax.methods.srr import fit
 from mvad_jax.storable import storable
 
 _REPRESENTATION = (
-    one_of("auto", "learnt", *fit.TASKS) | Rule("a GOAD()", lambda v: isinstance(v, GOAD)) | UNSET
+    one_of("auto", "learnt", *fit.TASKS)
+    | Rule("a GOAD()", lambda v: isinstance(v, GOAD))
+    | Rule(
+        "a task with the methods init, loss and features",
+        lambda v: isinstance(v, Pretext) and not isinstance(v, type),
+    )
+    | UNSET
 )
 
 
 @storable
-class SRR(FromPaper, Detector):
+class SRR(FromPaper, WithCodes, Detector):
     """Drops the training rows that an ensemble finds suspect, then fits on the rest.
 
     Args:
@@ -42,6 +50,7 @@ class SRR(FromPaper, Detector):
             `GOAD(...)` learns a representation of a table, and "rotation" or "cutpaste" one of
             images. "auto" is None for a table and "rotation" for images; "learnt" is the same,
             but "goad" for a table.
+            It may also be your own `mvad_jax.extending.Pretext`.
         anomaly_share: Each member flags twice this share. Unset, it is `contamination` if that is
             a number, and otherwise estimated by Otsu's method.
         members: The number of classifiers, each fitted on its own part of the rows.
@@ -73,7 +82,9 @@ class SRR(FromPaper, Detector):
     }
 
     classifier: OneClassDetector | OneClass | None = setting(None, CLASSIFIER | UNSET)
-    representation: str | GOAD | None = setting(fit.Settings.representation, _REPRESENTATION)
+    representation: str | GOAD | Pretext | None = setting(
+        fit.Settings.representation, _REPRESENTATION
+    )
     anomaly_share: float | None = setting(None, MINORITY | UNSET)
     members: int = setting(Consensus.members, COUNT)
     votes: int = setting(Consensus.votes, COUNT)

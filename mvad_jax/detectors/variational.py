@@ -3,12 +3,15 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
+import flax.linen as nn
 import numpy as np
 
 from mvad_jax.detectors.base import Detector
+from mvad_jax.detectors.interface import WithCodes
 from mvad_jax.detectors.settings import (
     COUNT,
     FRACTION,
+    MODULE,
     POSITIVE,
     UNSET,
     WIDTHS,
@@ -23,12 +26,13 @@ from mvad_jax.methods.vae.terms import Term
 from mvad_jax.numerics.blocks import map_blocks
 
 
-class VariationalDetector(FromPaper, Detector):
+class VariationalDetector(FromPaper, WithCodes, Detector):
     """The settings of every VAE. A member adds its loss terms and their weights.
 
     Args:
         hidden: The encoder's dense widths, ending with the code. Unset, they follow the data.
-        network: "dense", or for images "convolutional".
+        network: "dense", for images "convolutional", or your own Linen module, in place of the
+            encoder's hidden layers. If it has a method `decode`, that replaces the decoder too.
         channels: The channels of each convolution. Each halves the image.
         likelihood: "gaussian", or for images "bernoulli". "auto" is Bernoulli wherever it can be.
         noise_scale: The Gaussian likelihood's deviation, on the scale of `encode(X)`. Unset, it
@@ -51,7 +55,9 @@ class VariationalDetector(FromPaper, Detector):
     }
 
     hidden: Sequence[int] | None = setting(None, WIDTHS | UNSET)
-    network: str = setting(fit.Settings.network, one_of("dense", "convolutional"))
+    network: str | nn.Module = setting(
+        fit.Settings.network, one_of("dense", "convolutional") | MODULE
+    )
     channels: Sequence[int] = setting(fit.Settings.channels, WIDTHS)
     likelihood: str = setting(fit.Settings.likelihood, one_of("gaussian", "bernoulli", "auto"))
     noise_scale: float | None = setting(None, POSITIVE | UNSET)
@@ -61,16 +67,13 @@ class VariationalDetector(FromPaper, Detector):
     batch_size: int = setting(fit.Settings.batch_size, COUNT)
     learning_rate: float = setting(fit.Settings.learning_rate, POSITIVE)
 
-    def latent_codes(self, X: Any, *, condition: Any = None) -> np.ndarray:
-        """The mean of each row's posterior, as `(rows, code size)`."""
-        return self.fitted_.scorer.apply(VariationalAutoencoder.codes, *self._encoded(X, condition))
+    def reconstruct(self, X: Any, *, condition: Any = None, units: str = "encoded") -> Any:
+        """Each posterior's mean decoded, like `encode(X)` or else in its "original" units."""
+        expected = self.fitted_.scorer.attribution(*self._encoded(X, condition)).expected
+        return self._in_units(expected, units)
 
-    def reconstruct(self, X: Any, *, condition: Any = None) -> np.ndarray:
-        """That mean decoded, in the shape and on the scale of `encode(X)`."""
-        return self.fitted_.scorer.attribution(*self._encoded(X, condition)).expected
-
-    def decode(self, codes: Any, *, condition: Any = None) -> np.ndarray:
-        """The row that each latent code stands for, on the scale of `encode(X)`."""
+    def decode(self, codes: Any, *, condition: Any = None, units: str = "encoded") -> Any:
+        """The row that each latent code stands for, in `units` as for `reconstruct`."""
         model, codes = self.fitted_.trained.method, np.asarray(codes, np.float32)
         if codes.ndim != 2 or codes.shape[1] != model.hidden[-1]:
             raise ValueError(
@@ -79,11 +82,16 @@ class VariationalDetector(FromPaper, Detector):
         condition = self._coded_or_unknown(condition, len(codes))
         if model.conditions > 1 and (condition == UNKNOWN).any():
             raise ValueError("decoding needs a condition: one for all codes, or one for each")
-        return self._decode(codes, condition.clip(0))
+        return self._in_units(self._decode(codes, condition.clip(0)), units)
 
     def sample(
-        self, count: int, random_state: int | None = 0, *, condition: Any = None
-    ) -> np.ndarray:
+        self,
+        count: int,
+        random_state: int | None = 0,
+        *,
+        condition: Any = None,
+        units: str = "encoded",
+    ) -> Any:
         """Decode `count` draws from the prior, each under a random condition unless given one."""
         COUNT.check("count", count)
         model, rng = self.fitted_.trained.method, np.random.default_rng(random_state)
@@ -92,7 +100,8 @@ class VariationalDetector(FromPaper, Detector):
         drawn = rng.integers(model.conditions, size=count, dtype=np.int32)
         condition = np.where(condition == UNKNOWN, drawn, condition)
         mean, log_variance = model.prior(self.params_, condition)
-        return self._decode(mean + np.exp(log_variance / 2) * codes, condition)
+        rows = self._decode(mean + np.exp(log_variance / 2) * codes, condition)
+        return self._in_units(rows, units)
 
     def _plan_for(self, *terms: Term, **weights: float) -> Plan:
         return Plan(fit.fit, self.settings_as(fit.Settings, terms=terms, weights=weights))

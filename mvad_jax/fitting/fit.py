@@ -19,10 +19,10 @@ from mvad_jax.fitting.sampling import hold_out
 from mvad_jax.fitting.scorer import Scorer
 from mvad_jax.fitting.streaming import StreamedEpochs
 from mvad_jax.fitting.training_set import TrainingSet
-from mvad_jax.methods.template import Cells, Method, TrainingData
+from mvad_jax.methods.template import Cells, Method, Trained, TrainingData
 from mvad_jax.numerics.blocks import take_rows
 from mvad_jax.numerics.sampling import fixed_sample, some_of
-from mvad_jax.training import DivergenceError, Training
+from mvad_jax.training import Callback, DivergenceError, Optimizer, Training
 
 THRESHOLD_ROWS = 250_000
 
@@ -35,8 +35,10 @@ class Job(NamedTuple):
     rule: ThresholdRule
     seed: int | None
     bfloat16: bool
-    identity: str
-    """All settings that the result depends on, as another process would write them."""
+    settings: dict[str, Any]
+    """All that the result depends on."""
+    optimizer: Optimizer | None = None
+    callback: Callback | None = None
 
 
 def fit(job: Job, given: TrainingSet, devices: Sequence[Any]) -> Training[Fitted]:
@@ -73,7 +75,8 @@ def fit(job: Job, given: TrainingSet, devices: Sequence[Any]) -> Training[Fitted
         _own_scores,
     )
 
-    trained = yield from plan.fit(rng, data, plan.settings)
+    training = plan.fit(rng, data, plan.settings)
+    trained = training if isinstance(training, Trained) else (yield from training)
     trained = dataclasses.replace(trained, params=jax.device_get(trained.params))
 
     scorer = Scorer(trained.method, jax.device_put(trained.params))

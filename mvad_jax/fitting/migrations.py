@@ -20,16 +20,18 @@ _VIEW_TUNING = {
 }
 _CONTRAST_TUNING = {"power": 2, "ratio_power": 3, "distance_floor": 0.01}
 _TUNED_IN_FORMAT_1: dict[str, dict[str, Any]] = {
-    "CGAEModel": {"binning": "frequency"},
+    "CGAEModel": {"binning": "frequency", "own": None},
+    "CollaborativeAutoencoders": {"shape": ["tuple"], "own": None},
     "KernelBoundary": {"floor": 0.01},
     "Landmarks": {"softening": 0.01},
     "Marginals": {"tolerance": ["array", "<f4", [1], bytes(4)]},
+    "MultiVAEModel": {"own": None},
     "MultiViewScorer": {"tuning": ["ViewTuning", _VIEW_TUNING]},
     "NeighborDistance": {"to_blend": False, "blend_ridge": 0.3, "blend_steps": 5, "match_share": 0},
-    "RobustAutoencoder": {"passes": 8, "least_contrast": 0.01},
-    "SelfTraining": {"channels": ["tuple", 16, 32]},
+    "RobustAutoencoder": {"passes": 8, "least_contrast": 0.01, "shape": ["tuple"], "own": None},
+    "SelfTraining": {"channels": ["tuple", 16, 32], "own": None},
     "TableEnsemble": {"rarity_floor": 0.1},
-    "VariationalAutoencoder": {"tuning": ["ContrastTuning", _CONTRAST_TUNING]},
+    "VariationalAutoencoder": {"tuning": ["ContrastTuning", _CONTRAST_TUNING], "own": None},
 }
 """The numbers that scoring read from the code, which files now hold."""
 

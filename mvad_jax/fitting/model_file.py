@@ -5,6 +5,7 @@ imports and runs nothing that the file names.
 """
 
 import dataclasses
+import functools
 import hashlib
 import os
 import struct
@@ -18,7 +19,7 @@ import numpy as np
 
 from mvad_jax.data.files.atomic import FileKind, replacing
 from mvad_jax.fitting.migrations import MIGRATIONS
-from mvad_jax.storable import STORABLE
+from mvad_jax.storable import STORABLE, OwnCode, stored_name
 
 FORMAT_VERSION = 2
 
@@ -31,6 +32,10 @@ class NotStorableError(ValueError):
     """A value cannot be saved without saving code."""
 
 
+class MissingCodeError(ValueError):
+    """A file needs code that the caller has neither given nor imported."""
+
+
 def write(path: str | os.PathLike[str], contents: Any) -> None:
     """Save a tree of storable values, atomically."""
     body = msgpack.packb(_to_plain(contents))
@@ -39,8 +44,8 @@ def write(path: str | os.PathLike[str], contents: Any) -> None:
         file.write(body)
 
 
-def read(path: str | os.PathLike[str]) -> Any:
-    """Load what `write` saved."""
+def read(path: str | os.PathLike[str], own_code: Mapping[str, Any] | None = None) -> Any:
+    """Load what `write` saved. `own_code` gives each `OwnCode` again, by its setting."""
     with Path(path).open("rb") as file:
         header = file.read(_HEADER.size)
         if len(header) < _HEADER.size or not header.startswith(_SIGNATURE):
@@ -58,7 +63,9 @@ def read(path: str | os.PathLike[str]) -> Any:
         contents = msgpack.unpackb(body)
         for migrate in MIGRATIONS[version - 1 :]:
             migrate(contents)
-        return _from_plain(contents)
+        return _from_plain(contents, own_code or {})
+    except MissingCodeError as error:
+        raise ValueError(f"{path} needs {error}") from None
     except (
         ValueError,
         TypeError,
@@ -74,15 +81,15 @@ def read(path: str | os.PathLike[str]) -> Any:
 
 
 def can_hold(value: Any) -> bool:
-    """Whether `write` would accept the value."""
+    """Whether `write` would save all of the value."""
     try:
-        _to_plain(value)
+        _to_plain(value, whole=True)
     except NotStorableError:
         return False
     return True
 
 
-def _to_plain(value: Any) -> Any:
+def _to_plain(value: Any, whole: bool = False) -> Any:
     """A scalar as itself, and anything else as a list that starts with its kind."""
     if isinstance(value, np.generic):
         value = value.item()
@@ -90,33 +97,56 @@ def _to_plain(value: Any) -> Any:
         value = os.fspath(value)
     if value is None or isinstance(value, bool | int | float | str):
         return value
-    kind = type(value).__name__
-    record: Any = STORABLE.get(kind)
-    if record is type(value):
+    plain, kind = functools.partial(_to_plain, whole=whole), type(value).__name__
+    if isinstance(value, OwnCode) and not whole:
+        return ["own", value.setting, type(value.value).__name__]
+    record: Any = type(value)
+    if stored_name(record) in STORABLE:
         names = getattr(record, "_fields", None) or [f.name for f in dataclasses.fields(record)]
-        return [kind, {name: _to_plain(getattr(value, name)) for name in names}]
+        return [stored_name(record), {name: plain(getattr(value, name)) for name in names}]
     if isinstance(value, np.ndarray | jax.Array) and value.dtype.kind in "biuf":
         array = np.asarray(value).astype(value.dtype.newbyteorder("<"), copy=False)
         return ["array", array.dtype.str, array.shape, array.tobytes()]
     if isinstance(value, Mapping):
-        return ["dict", *([_to_plain(key), _to_plain(item)] for key, item in value.items())]
+        return ["dict", *([plain(key), plain(item)] for key, item in value.items())]
     if type(value) in (list, tuple):
-        return [kind, *map(_to_plain, value)]
+        return [kind, *map(plain, value)]
     raise NotStorableError(f"a model file cannot hold a {kind}")
 
 
-def _from_plain(plain: Any) -> Any:
+def _from_plain(plain: Any, own_code: Mapping[str, Any]) -> Any:
+    built = functools.partial(_from_plain, own_code=own_code)
     match plain:
         case ["array", str(dtype), list(shape), bytes(data)] if np.dtype(dtype).kind in "biuf":
             return np.frombuffer(data, dtype).reshape(shape).copy()
         case ["dict", *pairs]:
-            return {_from_plain(key): _from_plain(item) for key, item in pairs}
+            return {built(key): built(item) for key, item in pairs}
         case ["list", *items]:
-            return [*map(_from_plain, items)]
+            return [*map(built, items)]
         case ["tuple", *items]:
-            return (*map(_from_plain, items),)
+            return (*map(built, items),)
+        case ["own", str(setting), str(kind)]:
+            if setting not in own_code:
+                raise MissingCodeError(
+                    f"your own {setting}, of which it holds only the weights. In Python, call "
+                    f"mvad_jax.load(path, {setting}={kind}(...))"
+                )
+            return OwnCode(setting, own_code[setting])
         case [str(kind), dict(fields)]:
-            return STORABLE[kind](**{name: _from_plain(item) for name, item in fields.items()})
+            return _record(kind)(**{name: built(item) for name, item in fields.items()})
         case None | bool() | int() | float() | str():
             return plain
     raise ValueError("unknown kind of entry")
+
+
+def _record(kind: str) -> type:
+    """The class of this name. A script's may since have been imported from its file."""
+    module, _, name = kind.rpartition(":")
+    if kind not in STORABLE and module in ("", "__main__"):
+        moved = [record for known, record in STORABLE.items() if known.endswith(f":{name}")]
+        if len(moved) == 1:
+            return moved[0]
+    if kind not in STORABLE and module:
+        remedy = "Define or import it" if module == "__main__" else f"Run `import {module}`"
+        raise MissingCodeError(f"the class {name}. {remedy} before loading the file")
+    return STORABLE[kind]

@@ -30,7 +30,8 @@ def tail_threshold(fitted: Fitted) -> float:
 class Plan(NamedTuple):
     """A method's fit function with its settings, and what that method needs around it."""
 
-    fit: Callable[[np.random.Generator, TrainingData, Any], Training[Trained]]
+    fit: Callable[[np.random.Generator, TrainingData, Any], Training[Trained] | Trained]
+    """A generator of runs or, if it takes no gradient steps, a plain function."""
     settings: Any
     automatic_threshold: Callable[[Fitted], float] = tail_threshold
     encoder: Callable[[Any], Encoder] = fit_encoder

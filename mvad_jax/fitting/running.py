@@ -11,11 +11,20 @@ import jax
 import numpy as np
 from jax.experimental import multihost_utils
 
+from mvad_jax.data.notices import tell
 from mvad_jax.fitting.devices import Devices, scoring_devices, training_mesh
 from mvad_jax.fitting.fit import Job, fit
 from mvad_jax.fitting.fitted import Fitted
+from mvad_jax.fitting.identity import described
 from mvad_jax.fitting.training_set import TrainingSet
-from mvad_jax.training import DivergenceError, checkpointing, in_bfloat16, train_together
+from mvad_jax.training import (
+    DivergenceError,
+    Run,
+    checkpointing,
+    in_bfloat16,
+    train_together,
+    with_optimizer,
+)
 
 RUNNING_SETTINGS = ("checkpoint", "devices", "progress")
 """They say where and how visibly a fit runs, and leave its result alone."""
@@ -34,7 +43,7 @@ def fit_together(
         _check_processes_agree(_fingerprint(jobs, given, "several processes need"))
     fits = [fit(job, given, scoring_devices(devices)) for job in jobs]
     outcomes: dict[int, Any] = dict.fromkeys(range(len(jobs)))  # None starts a generator.
-    results = {}
+    results, untrained = {}, set(outcomes)
     with contextlib.ExitStack() as stack:
         if checkpoint is not None:  # Named for the settings and data, so no other fit resumes it.
             folder = Path(checkpoint) / _fingerprint(jobs, given, "checkpoint needs").hex()
@@ -50,14 +59,25 @@ def fit_together(
                 except DivergenceError as error:
                     results[at] = error
                 else:
-                    runs[at] = (
-                        run._replace(step=in_bfloat16(run.step)) if jobs[at].bfloat16 else run
-                    )
+                    runs[at] = _as_asked(run, jobs[at])
+                    untrained.discard(at)
             trained = train_together(
                 list(runs.values()), mesh=mesh, whole_batches=True, progress=progress
             )
             outcomes = dict(zip(runs, trained, strict=True))
+    if idle := [jobs[at] for at in untrained if jobs[at].optimizer or jobs[at].callback]:
+        tell(f"{idle[0].name} took no gradient steps, so it used no optimizer or callback")
     return [results[at] for at in range(len(jobs))]
+
+
+def _as_asked(run: Run, job: Job) -> Run:
+    """A method's run with the user's optimiser, precision and callback."""
+    if job.optimizer is not None:
+        step = with_optimizer(run.step, job.optimizer)
+        run = run._replace(step=step, state=step.adopt(run.state))
+    return run._replace(
+        step=in_bfloat16(run.step) if job.bfloat16 else run.step, callback=job.callback
+    )
 
 
 def _check_processes_agree(fingerprint: bytes) -> None:
@@ -72,7 +92,7 @@ def _check_processes_agree(fingerprint: bytes) -> None:
 def _fingerprint(jobs: Sequence[Job], given: TrainingSet, who_needs: str) -> bytes:
     if any(job.seed is None for job in jobs):
         raise ValueError(f"{who_needs} a random_state, or no two runs of a fit would agree")
-    digest = hashlib.sha256(repr([(job.name, job.identity) for job in jobs]).encode())
+    digest = hashlib.sha256(repr([(job.name, described(job.settings)) for job in jobs]).encode())
     features = given.encoded(jobs[0].plan.encoder, None).features
     for leaf in jax.tree.leaves((features, given.held_known)):
         digest.update(str(leaf.shape).encode())

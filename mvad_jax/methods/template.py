@@ -18,7 +18,7 @@ import numpy as np
 from jaxtyping import Array, Float, PyTree
 
 from mvad_jax.numerics.blocks import map_blocks
-from mvad_jax.storable import storable
+from mvad_jax.storable import OwnCode, storable
 from mvad_jax.training import BatchSource, History, Schedule, ShuffledRows, StreamedBatches
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -151,6 +151,11 @@ class TrainingData:
             return ShuffledRows(rng, held, size), Schedule.plan(rows, size, epochs, steps), rows
         batches = StreamedBatches(more.batches(rng.spawn(1)[0], size, convert))
         return batches, Schedule.plan(len(more), size, epochs, steps), len(more)
+
+
+def own_network(network: Any) -> OwnCode | None:
+    """What a method holds of a `network` setting, if that is a user's module."""
+    return None if network is None or isinstance(network, str) else OwnCode("network", network)
 
 
 def memoized(factory: Function) -> Function:

@@ -18,7 +18,7 @@ class OwnAutoencoder(nn.Module):
     def __call__(
         self, x: Float[Array, "... d"]
     ) -> tuple[Float[Array, "... code"] | None, Float[Array, "... d"]]:
-        examples = x.reshape(-1, *self.shape)
+        examples = x.reshape(math.prod(x.shape[:-1]), *self.shape)
         output = call(self.own, examples)
         code, restored = (
             output if isinstance(output, tuple) and len(output) == 2 else (None, output)
@@ -33,30 +33,40 @@ class OwnAutoencoder(nn.Module):
         return code, restored.reshape(x.shape).astype(x.dtype)
 
 
-class OwnCoder(nn.Module):
-    """`own` as an encoder and, if it has a method `decode`, as a decoder for `shape`."""
+class OwnEncoder(nn.Module):
+    """`own`, by its method `encode` if it has one, and then a linear layer of `size` outputs."""
+
+    own: nn.Module
+    size: int
+
+    @nn.compact
+    def __call__(self, x: Float[Array, "n ..."]) -> Float[Array, "n size"]:
+        features = call(self.own, x, name="encode" if _has(self.own, "encode") else "__call__")
+        if getattr(features, "shape", ())[:1] != x.shape[:1]:
+            raise ValueError("network must encode a batch as one array with a row for each example")
+        return nn.Dense(self.size)(features.reshape(x.shape[0], -1).astype(x.dtype))
+
+
+class OwnDecoder(nn.Module):
+    """The method `decode` of `own`, and then a linear layer unless that already gives `shape`."""
 
     own: nn.Module
     shape: tuple[int, ...]
 
-    def setup(self) -> None:
-        self.resize = nn.Dense(math.prod(self.shape))
-
-    def encode(self, x: Float[Array, "n ..."]) -> Float[Array, "n features"]:
-        """Features of any number, from its method `encode` or else from calling it."""
-        features = call(self.own, x, name="encode" if _has(self.own, "encode") else "__call__")
-        if getattr(features, "shape", ())[:1] != x.shape[:1]:
-            raise ValueError(
-                "network must encode a batch as one array, with a row for each example"
-            )
-        return features.reshape(x.shape[0], -1).astype(x.dtype)
-
-    def decode(self, code: Float[Array, "n code"]) -> Float[Array, "n ..."]:
-        """A linear layer follows unless the module's output already has the shape."""
+    @nn.compact
+    def __call__(self, code: Float[Array, "n code"]) -> Float[Array, "n ..."]:
         output = jnp.asarray(call(self.own, code, name="decode"), code.dtype)
         if output.shape[1:] == self.shape:
             return output
-        return self.resize(output.reshape(code.shape[0], -1)).reshape(-1, *self.shape)
+        resized = nn.Dense(math.prod(self.shape))(output.reshape(code.shape[0], -1))
+        return resized.reshape(code.shape[0], *self.shape)
+
+
+def required_code(code: Array | None) -> Array:
+    """The code that an `OwnAutoencoder` gave."""
+    if code is None:
+        raise ValueError("for latent codes, network must return (code, reconstruction)")
+    return code
 
 
 def decodes(module: nn.Module | None) -> bool:

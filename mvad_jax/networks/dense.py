@@ -25,7 +25,13 @@ class Autoencoder(nn.Module):
     hidden: tuple[int, ...]
     activation: Callable[[Array], Array] = nn.relu
 
+    def setup(self) -> None:
+        self.encoder = MLP(self.hidden, self.activation)
+
+    def encode(self, x: Float[Array, "... d"]) -> Float[Array, "... code"]:
+        return self.activation(self.encoder(x))
+
     @nn.compact
     def __call__(self, x: Float[Array, "... d"]) -> Float[Array, "... d"]:
-        code = self.activation(MLP(self.hidden, self.activation, name="encoder")(x))
-        return MLP((*self.hidden[-2::-1], x.shape[-1]), self.activation, name="decoder")(code)
+        decoder = MLP((*self.hidden[-2::-1], x.shape[-1]), self.activation, name="decoder")
+        return decoder(self.encode(x))

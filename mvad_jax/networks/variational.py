@@ -6,6 +6,7 @@ import flax.linen as nn
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
+from mvad_jax.networks.adapters import OwnDecoder, OwnEncoder, decodes
 from mvad_jax.networks.convolutional import ConvDecoder, ConvEncoder
 from mvad_jax.networks.dense import MLP
 
@@ -25,10 +26,17 @@ class VariationalNetwork(nn.Module):
     shape: tuple[int, ...]
     hidden: tuple[int, ...]
     channels: tuple[int, ...] = ()
+    own: nn.Module | None = None
+    """A user's module, in place of the encoder's hidden layers and perhaps of the decoder."""
 
     def setup(self) -> None:
         first, *others = widths = (*self.hidden[:-1], 2 * self.hidden[-1])
-        self.stem = ConvEncoder(self.channels, first) if self.channels else nn.Dense(first)
+        if self.own is None:
+            self.stem = ConvEncoder(self.channels, first) if self.channels else nn.Dense(first)
+        else:
+            first, others = widths[-1], []
+            self.own_stem = OwnEncoder(self.own, first)
+            self.own_head = OwnDecoder(self.own, self.shape)
         self.stem_condition = nn.Dense(first, use_bias=False)
         self.encoder = MLP(tuple(others)) if others else None
         self.decoder = [nn.Dense(width) for width in widths[-2::-1]]
@@ -40,6 +48,8 @@ class VariationalNetwork(nn.Module):
 
     def embed(self, x: Float[Array, "n ..."]) -> Float[Array, "n width"]:
         """The part of encoding that does not depend on the condition."""
+        if self.own is not None:
+            return self.own_stem(x)
         return self.stem(x if self.channels else x.reshape(x.shape[0], -1))
 
     def posterior(
@@ -55,6 +65,8 @@ class VariationalNetwork(nn.Module):
         self, code: Float[Array, "n code"], condition: Float[Array, "n conditions"]
     ) -> Float[Array, "n ..."]:
         """The likelihood's parameter for each cell. Every hidden layer is told the condition."""
+        if decodes(self.own):
+            return self.own_head(jnp.hstack([code, condition]) if condition.shape[1] > 1 else code)
         x = code if self.decoder else jnp.hstack([code, condition])
         for layer in self.decoder:
             x = nn.relu(layer(jnp.hstack([x, condition])))

@@ -63,6 +63,10 @@ class TrainStep:
             key_data = jax.random.key_data(key)[:2]  # type: ignore[assignment]
         return _first_state(self, key_data, params, hyper)
 
+    def adopt(self, state: TrainState) -> TrainState:
+        """Another step's first state, with this step's optimiser."""
+        return _first_state(self, state.key_data, state.params, state.hyper)
+
     def wrapped(self, update: Any, wrapper: Callable[["TrainStep"], "TrainStep"]) -> "TrainStep":
         """This step with the `update` that `wrapper` made of it."""
         return dataclasses.replace(

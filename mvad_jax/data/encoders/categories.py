@@ -57,6 +57,9 @@ class CategoryEncoder:
         return features
 
     def expected(self, cells: "Distinct", features: np.ndarray, blame: np.ndarray) -> np.ndarray:
+        return self.decode(features)
+
+    def decode(self, features: np.ndarray) -> np.ndarray:
         """The likeliest category."""
         chances = np.column_stack(
             [features[:, :-1] + self._shares, np.full(len(features), -np.inf)]

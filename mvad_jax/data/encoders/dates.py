@@ -31,6 +31,12 @@ class DateEncoder:
     def encode(self, moments: np.ndarray) -> np.ndarray:
         return _on_circles(moments, self.cycles) - self.mean
 
+    def decode(self, features: np.ndarray) -> np.ndarray:
+        """The place in each cycle, in words."""
+        x, y = (features + self.mean).reshape(len(features), len(self.cycles), 2).T
+        turns = (np.arctan2(y, x) / (2 * np.pi) % 1).T
+        return np.array([", ".join(map(place_in_cycle, self.cycles, row)) for row in turns], object)
+
     def expected(self, moments: np.ndarray, features: np.ndarray, blame: np.ndarray) -> np.ndarray:
         """The time, weekday or month expected in the cycle most to blame, unless it is the same."""
         worst = blame.reshape(len(blame), -1, 2).sum(2).argmax(1)

@@ -30,6 +30,10 @@ class Encoder(Protocol):
     """A fitted map from one kind of input to features."""
 
     @property
+    def given(self) -> list[Any]:
+        """The columns of the training data, whether they are used or not."""
+
+    @property
     def used(self) -> list[Any]:
         """The columns that become features."""
 

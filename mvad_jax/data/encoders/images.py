@@ -51,6 +51,10 @@ class ImageEncoder:
         return cls(images.shape[1:], scaling, images.dtype.name)
 
     @property
+    def given(self) -> list[Any]:
+        return []
+
+    @property
     def used(self) -> list[Any]:
         return []
 
@@ -103,6 +107,10 @@ class ImageEncoder:
         if images.dtype == np.uint8 and self._bounds == (0, 255):  # Several times faster.
             return images / np.float32(255)
         return self.scaling.apply(images.reshape(-1, 1)).reshape(images.shape)
+
+    def decode(self, features: np.ndarray) -> np.ndarray:
+        """Images on the scale of the training pixels, as floats."""
+        return self.scaling.invert(features.reshape(-1, 1)).reshape(features.shape)
 
     def describe(
         self, images: np.ndarray, blame: np.ndarray, expected: np.ndarray, top: int

@@ -25,6 +25,10 @@ class ColumnEncoder:
     file_shape = None
 
     @property
+    def given(self) -> list[Name]:
+        return self.layout.names
+
+    @property
     def used(self) -> list[Name]:
         return self.layout.used
 
@@ -85,6 +89,24 @@ class TableEncoder(ColumnEncoder):
             excess = self._excesses(table).max(1, keepdims=True)
             blocks.append(np.where(excess > 0, LIMIT + KNEE * excess, 0))
         return np.hstack([numbers, *blocks], dtype=np.float32) if blocks else numbers
+
+    def decode(self, features: np.ndarray) -> Any:
+        """A frame of the used columns in their own units, or an array for a table of bare numbers.
+
+        A category is the likeliest one. Of a date, only the hour, weekday or month is known.
+        """
+        edges, count = self.edges, len(self.layout.numbers)
+        numbers = self.numbers(features[:, :count])
+        if self.layout.numbers == list(range(len(self.layout.names))):
+            return numbers
+
+        import pandas as pd
+
+        blocks = np.split(features, edges[count:], axis=1)[1:]
+        others = (own.decode(block) for own, block in zip(self.others, blocks, strict=False))
+        columns = dict(zip(self.used, [*numbers.T, *others], strict=True))
+        order = [name for name in self.given if name in columns]
+        return pd.DataFrame({name: columns[name] for name in (*order, *columns)})
 
     def describe(
         self, table: TypedTable, blame: np.ndarray, expected: np.ndarray, top: int

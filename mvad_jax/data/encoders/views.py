@@ -101,6 +101,11 @@ class ViewsEncoder:
         }
 
     @property
+    def given(self) -> list[Any]:
+        encoders = self.encoders.items()
+        return list({self._label(name, c): None for name, own in encoders for c in own.given})
+
+    @property
     def used(self) -> list[Any]:
         encoders = self.encoders.items()
         return [self._label(name, c) for name, encoder in encoders for c in encoder.layout.used]
@@ -130,6 +135,11 @@ class ViewsEncoder:
                 encoded.append(encoder.encode(table))
                 encoded[-1][~_present(table)] = np.nan
         return tuple(encoded)
+
+    def decode(self, features: Sequence[np.ndarray]) -> dict[Name, Any]:
+        """Each view in its own units, by its name."""
+        views = zip(self.encoders.items(), features, strict=True)
+        return {name: encoder.decode(own) for (name, encoder), own in views}
 
     def describe(
         self, views: Views, blame: Sequence[np.ndarray], expected: Sequence[np.ndarray], top: int

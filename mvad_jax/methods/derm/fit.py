@@ -3,6 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 from jaxtyping import Array, PyTree, Scalar
@@ -11,7 +12,7 @@ from mvad_jax import losses
 from mvad_jax.methods.aggregation import Aggregation, resolve_aggregation
 from mvad_jax.methods.derm.model import CollaborativeAutoencoders
 from mvad_jax.methods.derm.tracking import tracked
-from mvad_jax.methods.template import Cells, Trained, TrainingData
+from mvad_jax.methods.template import Cells, Trained, TrainingData, own_network
 from mvad_jax.numerics.blocks import compiled, map_blocks
 from mvad_jax.training import Run, Training, tilted
 
@@ -25,6 +26,7 @@ class Settings:
 
     members: int = 2
     hidden: Sequence[int] | None = None
+    network: Any = None
     aggregation: Aggregation = "derm"
     t: float | None = None
     reduction: str = "mean"
@@ -41,9 +43,10 @@ def fit(rng: np.random.Generator, data: TrainingData, settings: Settings) -> Tra
     """Learn to restore the ordinary rows of a table, and not the odd ones."""
     if settings.track_weights and data.all_rows is not None:
         raise ValueError("track_weights records every row, and this input is too large to hold")
-    cells, features = data.cells, data.cells.values.shape[1]
+    cells, features = data.cells, data.cells.values[0].size
     hidden = settings.hidden or ((64, 32) if features <= 128 else (128, 64))
-    method = CollaborativeAutoencoders(tuple(map(int, hidden)))
+    shape, own = cells.values.shape[1:], own_network(settings.network)
+    method = CollaborativeAutoencoders(tuple(map(int, hidden)), shape, own)
     aggregate, t = resolve_aggregation(settings.aggregation, settings.t)
     step = method.train_step(aggregate, bool(settings.track_weights))
     state = step.init(

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 from collections.abc import Callable
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -11,10 +12,12 @@ import optax
 from jaxtyping import Array, Float, Key, PyTree, Scalar
 
 from mvad_jax.methods.attribution import attribute_by_repair
+from mvad_jax.methods.reconstruction import flattened, residuals
 from mvad_jax.methods.template import Attribution, Cells, memoized
-from mvad_jax.networks import Autoencoder, initialize, noise
-from mvad_jax.storable import storable
-from mvad_jax.training import Hyper, TrainStep, aggregated, make_train_step
+from mvad_jax.networks import Autoencoder, Network, initialize, noise
+from mvad_jax.networks.adapters import OwnAutoencoder, required_code
+from mvad_jax.storable import OwnCode, storable
+from mvad_jax.training import Hyper, TrainStep, aggregated_rows, make_train_step
 
 _IMPUTATIONS, _TIMES_HIDDEN = 10, 4
 
@@ -25,44 +28,64 @@ class CollaborativeAutoencoders:
     """Parameters have a first axis over the members."""
 
     hidden: tuple[int, ...]
+    shape: tuple[int, ...] = ()
+    """Of one example, for a user's `own` network."""
+    own: OwnCode | None = None
 
     @property
-    def network(self) -> Autoencoder:
-        return Autoencoder(self.hidden)
+    def network(self) -> Autoencoder | Network:
+        if self.own is None:
+            return Autoencoder(self.hidden)
+        return Network(OwnAutoencoder(self.own.value, self.shape))
 
     def init(self, rng: np.random.Generator, rows: np.ndarray, members: int) -> PyTree:
-        return initialize(rng, self.network, rows[0], members=members)
+        return initialize(rng, self.network, flattened(rows[:1]), members=members)
 
     @memoized
     def train_step(
         self, aggregate: Callable[..., Scalar], gradient_norms: bool = False
     ) -> TrainStep:
         """Its hyper values are learning_rate, dropout, jitter, loss_floor, loss_scale and t."""
-        loss = aggregated(
-            self.example_loss, aggregate, collaborative=True, gradient_norms=gradient_norms
+        loss = aggregated_rows(
+            self.row_losses, aggregate, collaborative=True, gradient_norms=gradient_norms
         )
         return make_train_step(loss, optax.adam)
 
-    def example_loss(self, params: PyTree, key: Key[Array, ""], row: Cells, hyper: Hyper) -> Scalar:
-        """One member's error in restoring a row from a damaged copy, which it cannot echo."""
-        dice = noise.uniform(key, row.values.shape)
+    def row_losses(
+        self, params: PyTree, keys: Key[Array, " n"], cells: Cells, hyper: Hyper
+    ) -> Float[Array, " n"]:
+        """One member's error in restoring each row from a damaged copy, which it cannot echo."""
+        cells = jax.tree.map(flattened, cells)
+        dice = jax.vmap(lambda key: noise.uniform(key, cells.values.shape[1:]))(keys)
         # Where a cell is kept its die is still uniform, so it can serve again for the jitter.
         centred = (2 * dice - 1 - hyper["dropout"]) / (1 - hyper["dropout"])
-        jittered = row.values + centred * 3**0.5 * hyper["jitter"]
+        jittered = cells.values + centred * 3**0.5 * hyper["jitter"]
         damaged = jnp.where(dice > hyper["dropout"], jittered, 0)
-        return self._error(params, damaged, row) * hyper.get("loss_scale", 1) + hyper["loss_floor"]
+        return (
+            self._error(params, damaged, cells) * hyper.get("loss_scale", 1) + hyper["loss_floor"]
+        )
 
     def reconstruct(self, params: PyTree, x: Float[Array, "... d"]) -> Float[Array, "k ... d"]:
         """Each member's reconstruction."""
-        return jax.vmap(self.network.apply, (0, None))(params, x)  # type: ignore[return-value]
+        return jax.vmap(self._restored, (0, None))(params, x)
 
-    def by_member(self, params: PyTree, cells: Cells) -> Float[Array, "n k d"]:
-        return self.reconstruct(params, cells.values).swapaxes(0, 1)
+    def by_member(self, params: PyTree, cells: Cells) -> Float[Array, "n k ..."]:
+        restored = self.reconstruct(params, flattened(cells.values)).swapaxes(0, 1)
+        return restored.reshape(*restored.shape[:2], *cells.values.shape[1:])
+
+    def codes(self, params: PyTree, cells: Cells) -> Float[Array, "n codes"]:
+        """The members' codes, side by side."""
+        codes = jax.vmap(self._code, (0, None), 1)(params, flattened(cells.values))
+        return flattened(codes)
 
     def score(self, params: PyTree, cells: Cells) -> Float[Array, " n"]:
+        cells = jax.tree.map(flattened, cells)
         return jax.vmap(self._error, (0, None, None))(params, cells.values, cells).mean(0)
 
     def attribute(self, params: PyTree, cells: Cells) -> Attribution:
+        if cells.values.ndim > 2:
+            restored = self.by_member(params, cells).mean(1)
+            return Attribution(jnp.square(residuals(restored, cells)), restored)
         # A cell's own error misleads: an odd value drags its reconstruction, and others', along.
         score = functools.partial(self.score, params)
         return attribute_by_repair(score, cells, self.impute(params, cells.values))
@@ -74,9 +97,18 @@ class CollaborativeAutoencoders:
         restored = self.reconstruct(params, jnp.where(hidden, 0, x[None])).mean(0)
         return jnp.where(hidden, restored, 0).sum(0) / _TIMES_HIDDEN
 
+    def _restored(self, params: PyTree, x: Float[Array, "... d"]) -> Float[Array, "... d"]:
+        output: Any = self.network.apply(params, x)
+        return output if self.own is None else output[1]
+
+    def _code(self, params: PyTree, x: Float[Array, "n d"]) -> Any:
+        if self.own is None:
+            return Autoencoder(self.hidden).apply(params, x, method="encode")
+        return required_code(self.network.apply(params, x)[0])
+
     def _error(
         self, params: PyTree, x: Float[Array, "... d"], target: Cells
     ) -> Float[Array, "..."]:
         """One member's mean over the observed cells, so that their count does not set the scale."""
-        errors = jnp.where(target.observed, self.network.apply(params, x) - target.values, 0) ** 2
+        errors = jnp.where(target.observed, self._restored(params, x) - target.values, 0) ** 2
         return errors.sum(-1) / jnp.maximum(target.observed.sum(-1, dtype=jnp.float32), 1)

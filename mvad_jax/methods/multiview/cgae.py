@@ -24,7 +24,7 @@ from mvad_jax.methods.multiview.stacked import (
     unit_length,
 )
 from mvad_jax.networks import noise
-from mvad_jax.storable import storable
+from mvad_jax.storable import OwnCode, storable
 from mvad_jax.training import Hyper
 
 Codes = Float[Array, "views rows spaces code"]
@@ -44,9 +44,12 @@ class CGAEModel:
     bins: int | None
     """The number of bins for the Gumbel loss, or None for squared error."""
     binning: str = "frequency"
+    own: OwnCode | None = None
 
     def _networks(self, width: int) -> ViewNetworks:
-        return ViewNetworks(self.hidden, self.spaces, self.spaces, width * (self.bins or 1))
+        return ViewNetworks(
+            self.hidden, self.spaces, self.spaces, width * (self.bins or 1), self.own
+        )
 
     def init(self, rng: np.random.Generator, rows: ViewBatch, layout: PyTree) -> PyTree:
         _, views, width = rows.features.shape

@@ -17,7 +17,7 @@ from mvad_jax.methods.multiview.evidence import (
     gather_evidence,
     known_entries,
 )
-from mvad_jax.methods.multiview.stacked import ViewModel
+from mvad_jax.methods.multiview.stacked import ViewModel, stack_views
 from mvad_jax.methods.template import Attribution, Cells
 from mvad_jax.storable import storable
 
@@ -72,6 +72,18 @@ class MultiViewScorer:
 
     def attribute(self, params: CalibratedViews, cells: tuple[Cells, ...]) -> Attribution:
         return self._each_row(self._attribution, params, cells)
+
+    def codes(self, params: CalibratedViews, cells: tuple[Cells, ...]) -> Float[Array, "n codes"]:
+        """The codes by which the views are compared, side by side. A missing view's are NaN."""
+        trained = params.trained
+
+        def one(row: tuple[Cells, ...]) -> Array:
+            features = stack_views(trained.summaries, [view.values for view in row])
+            codes = self.model.compare(trained.params, features, trained.hyper).codes
+            present = jnp.stack([view.observed.any() for view in row])
+            return jnp.where(present[:, None], codes, jnp.nan).ravel()
+
+        return jax.vmap(one)(cells)
 
     def _each_row(self, job: Callable, params: CalibratedViews, cells: tuple[Cells, ...]) -> Any:
         def one(row: tuple[Cells, ...]) -> Any:

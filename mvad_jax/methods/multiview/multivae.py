@@ -22,7 +22,7 @@ from mvad_jax.methods.multiview.stacked import (
     unit_length,
 )
 from mvad_jax.networks import noise
-from mvad_jax.storable import storable
+from mvad_jax.storable import OwnCode, storable
 from mvad_jax.training import Hyper
 
 # Posteriors start narrow, so that the decoders see the data from the first step.
@@ -35,9 +35,10 @@ class MultiVAEModel:
     """One Gaussian encoder and decoder for each view; each decoder reads every view's code."""
 
     hidden: tuple[int, ...]
+    own: OwnCode | None = None
 
     def _networks(self, width: int) -> ViewNetworks:
-        return ViewNetworks(self.hidden, heads=2, decoder_heads=1, outputs=width)
+        return ViewNetworks(self.hidden, heads=2, decoder_heads=1, outputs=width, own=self.own)
 
     def init(self, rng: np.random.Generator, rows: ViewBatch, layout: PyTree) -> PyTree:
         _, views, width = rows.features.shape

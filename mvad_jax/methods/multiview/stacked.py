@@ -16,8 +16,10 @@ from jaxtyping import Array, Bool, Float, Key, PyTree, Scalar
 
 from mvad_jax.methods.multiview.summary import Columns, ViewSummary, summarize
 from mvad_jax.methods.template import memoized
-from mvad_jax.networks import MLP, initialize, noise
+from mvad_jax.networks import MLP, Network, initialize, noise
+from mvad_jax.networks.adapters import OwnDecoder, OwnEncoder, decodes
 from mvad_jax.numerics.sampling import some_of
+from mvad_jax.storable import OwnCode
 from mvad_jax.training import Diagnostics, Hyper, TrainStep, make_train_step, tilted
 
 Stack = Float[Array, "views rows width"]
@@ -68,18 +70,27 @@ class ViewNetworks:
     decoder_heads: int
     """How many of them the decoder takes."""
     outputs: int
+    own: OwnCode | None = None
+    """A user's module, of which each view gets a copy to encode with and perhaps one to decode."""
 
     @property
-    def _encoder(self) -> MLP:
-        return MLP((*self.hidden[:-1], self.heads * self.hidden[-1]))
+    def _encoder(self) -> MLP | Network:
+        size = self.heads * self.hidden[-1]
+        return (
+            Network(OwnEncoder(self.own.value, size))
+            if self.own
+            else MLP((*self.hidden[:-1], size))
+        )
 
     @property
-    def _decoder(self) -> MLP:
+    def _decoder(self) -> MLP | Network:
+        if self.own and decodes(self.own.value):
+            return Network(OwnDecoder(self.own.value, (self.outputs,)))
         return MLP((*self.hidden[-2::-1], self.outputs))
 
     def init(self, rng: np.random.Generator, views: int, width: int) -> PyTree:
-        features = np.zeros(width, np.float32)
-        code = np.zeros(self.decoder_heads * self.hidden[-1], np.float32)
+        features = np.zeros((1, width), np.float32)
+        code = np.zeros((1, self.decoder_heads * self.hidden[-1]), np.float32)
         return {
             "encoder": initialize(rng, self._encoder, features, members=views),
             "decoder": initialize(rng, self._decoder, code, members=views),

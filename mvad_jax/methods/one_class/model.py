@@ -37,5 +37,14 @@ class OneClassMethod:
 
         return jax.vmap(score_one)(params.preparation.rows(cells))
 
+    def codes(self, params: OneClassParams, cells: Cells) -> Float[Array, "n features"]:
+        """The representation that the classifier sees."""
+        if self.task is None:
+            raise ValueError(
+                "no representation was learnt, so there are no codes; set representation"
+            )
+        rows = params.preparation.rows(cells)
+        return jax.vmap(self.task.features, (None, 0))(params.representation, rows)
+
     def attribute(self, params: OneClassParams, cells: Cells) -> Attribution:
         return params.preparation.attribute(lambda cells: self.score(params, cells), cells)

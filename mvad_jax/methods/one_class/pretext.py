@@ -1,7 +1,8 @@
 """Self-supervised tasks that learn a representation from rows believed to be normal."""
 
+import dataclasses
 import functools
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 import optax
@@ -11,11 +12,13 @@ from mvad_jax.compiling import bounded_jit
 from mvad_jax.methods.template import memoized
 from mvad_jax.numerics.blocks import compiled, map_rows
 from mvad_jax.numerics.sampling import new_key
+from mvad_jax.storable import OwnCode, storable
 from mvad_jax.training import Diagnostics, Hyper, TrainState, TrainStep, make_train_step
 
 _BLOCK_ROWS = 128
 
 
+@runtime_checkable
 class Pretext(Protocol):
     """A task that needs no labels. An instance holds settings only, and is hashable."""
 
@@ -29,6 +32,25 @@ class Pretext(Protocol):
 
     def features(self, params: PyTree, example: Array) -> Float[Array, " features"]:
         """The representation of one example."""
+
+
+@storable
+@dataclasses.dataclass(frozen=True)
+class OwnTask:
+    """A user's `Pretext`, whose weights a model file holds."""
+
+    own: OwnCode
+
+    def init(self, key: Key[Array, ""], example: Array) -> PyTree:
+        return self.own.value.init(key, example)
+
+    def loss(
+        self, params: PyTree, key: Key[Array, ""], batch: Array, hyper: Hyper
+    ) -> tuple[Scalar, Diagnostics]:
+        return self.own.value.loss(params, key, batch, hyper)
+
+    def features(self, params: PyTree, example: Array) -> Float[Array, " features"]:
+        return self.own.value.features(params, example).ravel()
 
 
 @memoized

@@ -10,7 +10,7 @@ import numpy as np
 from mvad_jax.methods.rda.glaring import glaring_rows
 from mvad_jax.methods.rda.model import RobustAutoencoder, Split
 from mvad_jax.methods.reconstruction import flattened
-from mvad_jax.methods.template import Cells, Trained, TrainingData
+from mvad_jax.methods.template import Cells, Trained, TrainingData, own_network
 from mvad_jax.numerics.blocks import compiled
 from mvad_jax.training import History, Pause, Run, Schedule, ShuffledRows, Training, alternating
 
@@ -26,6 +26,7 @@ class Settings:
     trim: bool = True
     relative: bool = True
     hidden: Sequence[int] | None = None
+    network: Any = None
     tied: bool = False
     rounds: int = 30
     tolerance: float = 0.03
@@ -80,9 +81,13 @@ def fit(rng: np.random.Generator, data: TrainingData, settings: Settings) -> Tra
 
 
 def _method(values: np.ndarray, settings: Settings) -> RobustAutoencoder:
-    pixels, tied, by_row = values.ndim > 2, bool(settings.tied), settings.penalty == "row"
+    pixels, by_row = values.ndim > 2, settings.penalty == "row"
+    own = own_network(settings.network)
+    tied = bool(settings.tied) and own is None
     # A wide code would restore the anomalies too.
     narrow = 128 if pixels else 64, int(np.clip(values[0].size // 3, 1, 12))
     hidden = tuple(map(int, settings.hidden or ((400, 200) if tied and pixels else narrow)))
     trim, relative = by_row and bool(settings.trim), by_row and pixels and bool(settings.relative)
-    return RobustAutoencoder(hidden, settings.penalty, tied, pixels, trim, relative)
+    return RobustAutoencoder(
+        hidden, settings.penalty, tied, pixels, trim, relative, shape=values.shape[1:], own=own
+    )

@@ -12,11 +12,12 @@ from jaxtyping import Array, Float, Key, PyTree, Scalar
 from mvad_jax.losses import prox_l1, prox_l21
 from mvad_jax.methods import reconstruction
 from mvad_jax.methods.template import Attribution, Cells, memoized
-from mvad_jax.networks import initialize
+from mvad_jax.networks import Network, initialize
+from mvad_jax.networks.adapters import OwnAutoencoder, required_code
 from mvad_jax.networks.bottleneck import Bottleneck, TiedBottleneck
 from mvad_jax.numerics.sampling import evenly_spaced
 from mvad_jax.numerics.spreads import median_and_spread
-from mvad_jax.storable import storable
+from mvad_jax.storable import OwnCode, storable
 from mvad_jax.training import Diagnostics, Hyper, TrainStep, make_train_step
 
 _DEVIATIONS = 3.0
@@ -60,9 +61,14 @@ class RobustAutoencoder:
     """Whether a row's residual is measured against the contrast of its reconstruction."""
     passes: int = 8
     least_contrast: float = 0.01
+    shape: tuple[int, ...] = ()
+    """Of one example, for a user's `own` network, whose output is taken as it is."""
+    own: OwnCode | None = None
 
     @property
-    def network(self) -> Bottleneck | TiedBottleneck:
+    def network(self) -> Bottleneck | TiedBottleneck | Network:
+        if self.own is not None:
+            return Network(OwnAutoencoder(self.own.value, self.shape))
         return (TiedBottleneck if self.tied else Bottleneck)(self.hidden)
 
     def init(self, rng: np.random.Generator, rows: Float[np.ndarray, "n d"]) -> PyTree:
@@ -145,14 +151,14 @@ class RobustAutoencoder:
         return Attribution(jnp.square(reconstruction.residuals(restored, cells)), restored)
 
     def codes(self, params: PyTree, cells: Cells) -> Float[Array, "n code"]:
-        return self.decompose(params, cells).code
+        return required_code(self.decompose(params, cells).code)
 
     def _apply(self, params: PyTree, rows: Float[Array, "n d"]) -> tuple[Array, Array]:
         code, output = self.network.apply(params["network"], rows)
-        return code, output + params["offset"]
+        return code, output if self.own else output + params["offset"]
 
     def _expected(self, output: Array) -> Array:
-        return jax.nn.sigmoid(output) if self.pixels else output
+        return jax.nn.sigmoid(output) if self.pixels and not self.own else output
 
     def _allowance(self, params: PyTree, restored: Float[Array, "n d"]) -> Float[Array, "#n 1"]:
         """The factor on each row's lambda. A faint image has a small residual even if it is odd."""

@@ -20,7 +20,7 @@ from mvad_jax.methods.refinement.pseudo_labels import (
     vetoed,
 )
 from mvad_jax.methods.spade.model import SelfTraining, SpadeParams, Verdict
-from mvad_jax.methods.template import Trained, TrainingData
+from mvad_jax.methods.template import Trained, TrainingData, own_network
 from mvad_jax.numerics.blocks import map_blocks
 from mvad_jax.numerics.sampling import new_key
 from mvad_jax.numerics.spreads import quartile_spread
@@ -54,6 +54,7 @@ class Settings:
     veto: float = 0.2
     one_class_weight: float = 0.5
     hidden: Sequence[int] | str = (64, 32)
+    network: Any = None
     alpha: float = 1.0
     beta: float = 1.0
     balanced: bool = True
@@ -92,6 +93,7 @@ def fit(rng: np.random.Generator, data: TrainingData, settings: Settings) -> Tra
         sized(settings.classifier, counts.unlabelled),
         max(1, min(settings.members, counts.unlabelled // _LEAST_ROWS_PER_MEMBER)),
         settings.members_see or ("both" if rows.ndim == 2 else "code"),
+        own=own_network(settings.network),
     )
     network, history, verdict = yield from _self_train(rng, method, rows, counts, settings)
 

@@ -24,10 +24,11 @@ from mvad_jax.methods.refinement.pseudo_labels import (
     pseudo_label,
 )
 from mvad_jax.methods.template import Attribution, Cells, memoized
-from mvad_jax.networks import MLP, ConvDecoder, ConvEncoder, initialize, noise
+from mvad_jax.networks import MLP, ConvDecoder, ConvEncoder, Network, initialize, noise
+from mvad_jax.networks.adapters import OwnDecoder, OwnEncoder, decodes
 from mvad_jax.numerics.blocks import map_rows
 from mvad_jax.numerics.sampling import at_most
-from mvad_jax.storable import storable
+from mvad_jax.storable import OwnCode, storable
 from mvad_jax.training import Diagnostics, Hyper, TrainStep, make_train_step
 
 MEMBER_VIEWS = ("inputs", "code", "both")
@@ -65,6 +66,7 @@ class SpadeNetwork(nn.Module):
     hidden: tuple[int, ...]
     shape: tuple[int, ...]
     channels: tuple[int, ...]
+    own: nn.Module | None = None
 
     @nn.compact
     def __call__(self, x: Array) -> tuple[Array, Array, Array]:
@@ -77,8 +79,14 @@ class SpadeNetwork(nn.Module):
         else:
             encoder = ConvEncoder(self.channels, self.hidden[-1], name="encoder")
             decoder = ConvDecoder(self.channels, self.shape, name="decoder")
-        code = encoder(x)
-        return code, nn.Dense(1, name="predictor")(nn.relu(code))[..., 0], decoder(code)
+        if self.own is None:
+            rebuilt = decoder(code := encoder(x))
+        else:
+            code = OwnEncoder(self.own, self.hidden[-1])(x.reshape(-1, *self.shape))
+            decoder = OwnDecoder(self.own, self.shape) if decodes(self.own) else decoder
+            rebuilt = decoder(code).reshape(x.shape)
+            code = code.reshape(*x.shape[: -len(self.shape)], -1)
+        return code, nn.Dense(1, name="predictor")(nn.relu(code))[..., 0], rebuilt
 
 
 @storable
@@ -92,9 +100,12 @@ class SelfTraining:
     members: int
     members_see: str
     channels: tuple[int, ...] = (16, 32)
+    own: OwnCode | None = None
 
     @property
-    def network(self) -> SpadeNetwork:
+    def network(self) -> SpadeNetwork | Network:
+        if self.own is not None:
+            return Network(SpadeNetwork(self.hidden, self.shape, self.channels, self.own.value))
         return SpadeNetwork(self.hidden, self.shape, self.channels)
 
     def init(self, rng: np.random.Generator, rows: np.ndarray) -> PyTree:
@@ -170,6 +181,9 @@ class SelfTraining:
         parts = self.parts((params.network, params.members), params.preparation.rows(cells))
         deviations = (parts - params.centres[None]) / params.spreads[None]
         return jax.nn.logsumexp(deviations + jnp.log(params.weights)[None], 1)
+
+    def codes(self, params: SpadeParams, cells: Cells) -> Float[Array, "n code"]:
+        return self._outputs(params.network, params.preparation.rows(cells))[0]
 
     def attribute(self, params: SpadeParams, cells: Cells) -> Attribution:
         return params.preparation.attribute(functools.partial(self.score, params), cells)

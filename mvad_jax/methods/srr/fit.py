@@ -11,13 +11,13 @@ from mvad_jax.methods.one_class import GaussianDensity, ProjectionTask, fit_clas
 from mvad_jax.methods.one_class import fit as one_class
 from mvad_jax.methods.one_class.model import OneClassMethod, OneClassParams
 from mvad_jax.methods.one_class.preparation import prepare
-from mvad_jax.methods.one_class.pretext import Pretext, represent, start_pretext
+from mvad_jax.methods.one_class.pretext import OwnTask, Pretext, represent, start_pretext
 from mvad_jax.methods.refinement.consensus import Consensus, refine
 from mvad_jax.methods.refinement.reprieve import fit_with_reprieve
 from mvad_jax.methods.srr.model import CutPasteTask, RotationTask
 from mvad_jax.methods.template import Trained, TrainingData
 from mvad_jax.numerics.sampling import new_key
-from mvad_jax.storable import storable
+from mvad_jax.storable import OwnCode, is_ours, storable
 from mvad_jax.training import History, Pause, Run, Schedule, ShuffledRows, Training, alternating
 
 TASKS: dict[str, Pretext] = {
@@ -116,6 +116,8 @@ def _pretext(wanted: str | Pretext | None, images: bool) -> Pretext | None:
     if wanted in ("auto", "learnt"):
         wanted = "rotation" if images else {"auto": None, "learnt": "goad"}[wanted]
     task = TASKS[wanted] if isinstance(wanted, str) else wanted
+    if task is not None and not is_ours(type(task)):
+        return OwnTask(OwnCode("representation", task))
     if task is not None and images == isinstance(task, ProjectionTask):
         kind, options = ("images", "'rotation', 'cutpaste'") if images else ("a table", "'goad'")
         given = repr(wanted) if isinstance(wanted, str) else "a GOAD"

@@ -2,12 +2,13 @@
 
 import dataclasses
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from jaxtyping import PyTree
 
 from mvad_jax.methods.reconstruction import total_variance
-from mvad_jax.methods.template import Cells, Trained, TrainingData
+from mvad_jax.methods.template import Cells, Trained, TrainingData, own_network
 from mvad_jax.methods.vae.model import VariationalAutoencoder
 from mvad_jax.methods.vae.objective import Objective
 from mvad_jax.methods.vae.terms import Term, weighted_kl
@@ -31,7 +32,7 @@ class Settings:
     terms: tuple[Term, ...] = (weighted_kl,)
     weights: Mapping[str, float] = dataclasses.field(default_factory=lambda: {"beta": 1.0})
     hidden: Sequence[int] | None = None
-    network: str = "dense"
+    network: Any = "dense"
     channels: Sequence[int] = (16, 32)
     likelihood: str = "gaussian"
     noise_scale: float | None = None
@@ -119,7 +120,15 @@ def _model(shape: tuple[int, ...], conditions: int, settings: Settings) -> Varia
     likelihood = settings.likelihood
     if likelihood == "auto":
         likelihood = "bernoulli" if pixels else "gaussian"
-    return VariationalAutoencoder(shape, hidden, channels, conditions, likelihood, settings.scoring)
+    return VariationalAutoencoder(
+        shape,
+        hidden,
+        channels,
+        conditions,
+        likelihood,
+        settings.scoring,
+        own=own_network(settings.network),
+    )
 
 
 def _with_condition(data: TrainingData) -> tuple[Cells, np.ndarray]:

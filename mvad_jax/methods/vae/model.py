@@ -13,10 +13,10 @@ from mvad_jax.losses import gaussian_kl
 from mvad_jax.methods import reconstruction
 from mvad_jax.methods.template import Attribution, Cells
 from mvad_jax.methods.vae.contrast import ContrastTuning, contrasted
-from mvad_jax.networks import initialize
+from mvad_jax.networks import Network, initialize
 from mvad_jax.networks.variational import VariationalNetwork
 from mvad_jax.numerics.blocks import map_traced_blocks
-from mvad_jax.storable import storable
+from mvad_jax.storable import OwnCode, storable
 
 UNKNOWN = -1
 """The condition of a row whose condition is not known."""
@@ -40,9 +40,12 @@ class VariationalAutoencoder:
     likelihood: str
     scoring: str
     tuning: ContrastTuning = ContrastTuning()
+    own: OwnCode | None = None
 
     @property
-    def network(self) -> VariationalNetwork:
+    def network(self) -> VariationalNetwork | Network:
+        if self.own is not None:
+            return Network(VariationalNetwork(self.shape, self.hidden, own=self.own.value))
         return VariationalNetwork(self.shape, self.hidden, self.channels)
 
     @property
