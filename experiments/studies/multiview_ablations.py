@@ -13,8 +13,7 @@ _REMOVED = {
     "no own reconstruction": {"reconstruction_weight": 0},
     "squared error": {"loss": "squared"},
 }
-# Wide views stay reduced: eight logits for each of 6,000 words would take most of the study's time.
-_PUBLISHED = {"published": True, "components": 24}
+_PUBLISHED = {"published": True}
 VARIANTS = {
     "CGAE": {
         "default": {},
@@ -52,5 +51,7 @@ def _runs(study: Study) -> Iterator[dict]:
             for seed in study.seeds:
                 task = task_for(method, data, EVEN_MIX, seed)
                 for variant in list(variants)[: 1 if study.quick else None]:
+                    if name == "ngs" and variant.startswith("published, "):
+                        continue  # Eight logits for each of 6,000 words take too long.
                     run = {"method": method, "set": name, "variant": variant, "seed": seed}
                     yield run | task.measure(method, **variants[variant])

@@ -54,7 +54,7 @@ class SPADE(FromPaper, WithCodes, Detector):
         refine_members: Fit members on the unlabelled rows last pseudo-labelled normal, not on all.
         most_pseudo_anomalies: The largest share of unlabelled rows to pseudo-label as anomalies.
         veto: In this top share of the predictor's ranking no row is pseudo-labelled normal, and
-            below it none is an anomaly. 0 leaves the members' verdict as it is.
+            below it none is an anomaly. It needs labelled anomalies; 0 turns it off.
         one_class_weight: The members' part in the score. At 0 it is the predictor's alone.
         network: Your own Linen module, in place of the encoder's hidden layers. If it has
             a method `decode`, that replaces the decoder too.

@@ -83,6 +83,8 @@ def fit(rng: np.random.Generator, data: TrainingData, settings: Settings) -> Tra
         places = places._replace(unlabelled=places.normal)
         settings = dataclasses.replace(settings, alpha=0)
     counts = Groups(*map(len, places))
+    if not counts.anomalous:  # All that the predictor knows of anomalies is then the members' view.
+        settings = dataclasses.replace(settings, veto=0)
     if not counts.unlabelled:
         raise ValueError("no normal or unlabelled row is left to train on after calibration")
     preparation, rows = prepare(rng, data.cells, settings.knee, settings.flag_step)
@@ -148,7 +150,7 @@ def _self_train(
         taught = verdict.pseudo_labels
         if last is not None:
             taught = vetoed(taught, verdict.logits, settings.veto)
-        elif settings.veto and counts.anomalous and counts.normal:
+        elif settings.veto and counts.normal:
             # The predictor first forms an opinion of its own, from the labels alone.
             taught = np.full_like(taught, UNLABELLED)
         rest = ShuffledRows(rng, (groups.unlabelled, taught), size)
