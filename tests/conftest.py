@@ -6,6 +6,8 @@ import sys
 import jax
 import pytest
 
+from mvad_jax.testing.fixtures import compilations as compilations
+
 # Compiling is most of the suite's time. The main suite's JAX can be told to hurry; a newer one runs
 # with the compiler as users have it.
 if importlib.metadata.version("jaxlib").startswith("0.10."):
@@ -25,20 +27,6 @@ def pytest_collection_modifyitems(items):
         return mark.args[0] if mark else ""
 
     items.sort(key=group)
-
-
-@pytest.fixture
-def compilations():
-    """A list that grows by one whenever XLA compiles a program."""
-    seen = []
-
-    def listen(event, duration, **_):
-        if event == "/jax/core/compile/backend_compile_duration":
-            seen.append(duration)
-
-    jax.monitoring.register_event_duration_secs_listener(listen)
-    yield seen
-    jax.monitoring.unregister_event_duration_listener(listen)
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""`AutoencodingDetector` is any detector with `latent_codes` and `reconstruct`."""
+"""`AutoencodingDetector` is RDA or a VAE."""
 
 from mvad_jax.detectors.rda import RDA
 from mvad_jax.detectors.variational import VariationalDetector

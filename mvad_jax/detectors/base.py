@@ -149,7 +149,7 @@ class Detector(FittedInterface, Configurable, abc.ABC):
     def __sklearn_tags__(self) -> Any:
         from sklearn.utils import InputTags, Tags, TargetTags
 
-        inputs = InputTags(allow_nan=True, categorical=True, string=True)
+        inputs = InputTags(allow_nan=True, categorical=True, sparse=True, string=True)
         return Tags("outlier_detector", TargetTags(required=False), input_tags=inputs)
 
 

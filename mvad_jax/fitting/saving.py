@@ -40,7 +40,9 @@ def write_detector(detector: Any, path: str | os.PathLike[str]) -> None:
         ) from None
 
 
-def read_detector(path: str | os.PathLike[str], kind: type, own_code: Mapping[str, Any]) -> Any:
+def read_detector(
+    path: str | os.PathLike[str], kind: type[Any], own_code: Mapping[str, Any]
+) -> Any:
     """Open a saved detector, and give it back the settings that its file could not hold."""
     detector: Any
     match contents := model_file.read(path, own_code):

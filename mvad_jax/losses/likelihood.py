@@ -5,6 +5,8 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, ScalarLike
 
+from mvad_jax.losses.precision import widened
+
 
 def logistic_interval(low: Float[Array, "..."], high: Float[Array, "..."]) -> Float[Array, "..."]:
     """The standard logistic law's mass between two points. It stays exact far out in the tails.
@@ -13,7 +15,9 @@ def logistic_interval(low: Float[Array, "..."], high: Float[Array, "..."]) -> Fl
     0.25
     """
     chex.assert_equal_shape([low, high])
-    return jax.nn.sigmoid(high) * jax.nn.sigmoid(-low) * -jnp.expm1(low - high)
+    low, high = widened(low), widened(high)
+    width = jnp.where(high - low >= 0, high - low, 0)  # Also 0 between equal infinities.
+    return jax.nn.sigmoid(high) * jax.nn.sigmoid(-low) * -jnp.expm1(-width)
 
 
 def contaminated_likelihood(ratio: Float[Array, "..."], share: ScalarLike) -> Float[Array, "..."]:
@@ -25,4 +29,5 @@ def contaminated_likelihood(ratio: Float[Array, "..."], share: ScalarLike) -> Fl
     >>> round(float(contaminated_likelihood(jnp.array(0.0), share=0.01)), 3)
     4.605
     """
+    ratio, share = widened(ratio), widened(share)
     return -jnp.log((1 - share) * ratio + share)

@@ -13,7 +13,6 @@ from typing import Any, NamedTuple
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
-import numpy as np
 from flax.errors import InvalidRngError, ModifyScopeVariableError
 from jaxtyping import Array, Key, PyTree
 
@@ -78,7 +77,7 @@ class Network:
             return output
         # It depends on the output, so that under `vmap` every change is counted equally often.
         one = jnp.float32(1) + 0 * jax.lax.stop_gradient(jax.tree.leaves(output)[0]).ravel()[0]
-        changes = jax.tree.map(lambda *pair: _change(*pair, one), state, dict(new))
+        changes = jax.tree.map(lambda old, now: _change(old, now, one), state, dict(new))
         return _reporting(output, (variables.state, variables.calls), (changes, one))
 
 
@@ -96,7 +95,7 @@ def in_training(params: PyTree, key: Key[Array, ""]) -> PyTree:
     def keyed(node: Any) -> Any:
         if not isinstance(node, Variables):
             return node
-        keys = noise.split(noise.fold(key, np.uint32(next(streams))), node.calls.size)
+        keys = noise.split(noise.fold(key, jnp.uint32(next(streams))), node.calls.size)
         return node._replace(key=keys.reshape(node.calls.shape))
 
     return _map_networks(keyed, params)

@@ -10,7 +10,13 @@ import numpy as np
 from jax.sharding import Mesh
 
 from mvad_jax.training.batches import BatchSource
-from mvad_jax.training.callbacks import Callback, EpochReporter, epoch_by_epoch, epoch_means
+from mvad_jax.training.callbacks import (
+    Callback,
+    EpochReporter,
+    Stretch,
+    epoch_by_epoch,
+    epoch_means,
+)
 from mvad_jax.training.checkpoints import resumable
 from mvad_jax.training.chunks import History, Progress, joined, paced_chunks, queued_chunks
 from mvad_jax.training.devices import checked_mesh, to_host
@@ -85,16 +91,14 @@ def train(
         names = (by_step,) if isinstance(by_step, str) else tuple(by_step)
         step = dataclasses.replace(step, recorded=names)
     reporter = None if callback is None else EpochReporter(callback, steps_per_epoch)
-    run, done = Pause(0, state, batches), 0
+    run, done, stopped = Pause(0, state, batches), 0, False
     chunks: list[History] = []
     with progress_bar(epochs * steps_per_epoch, progress) as advance:
         for epoch in sorted({*stops, epochs}):
             steps = (epoch - run.epoch) * steps_per_epoch
-            stretch: Any = functools.partial(in_chunks, step, run.batches)
-            stretch, stopped = (
-                epoch_by_epoch(stretch, steps_per_epoch) if reporter else stretch,
-                False,
-            )
+            stretch: Stretch = functools.partial(in_chunks, step, run.batches)
+            if reporter:
+                stretch = epoch_by_epoch(stretch, steps_per_epoch)
             for state, chunk in resumable(stretch, run.state, run.batches, steps):  # noqa: B007
                 if not (finite := np.isfinite(chunk["loss"])).all(0).any():
                     raise DivergenceError("the loss is no longer finite")

@@ -210,8 +210,8 @@ def aggregated_rows(
         return result if isinstance(result, tuple) else (result, {})
 
     def gradient_norm(params: PyTree, key: Array, row: PyTree, hyper: Hyper) -> Scalar:
-        alone = jax.tree.map(lambda leaf: leaf[None], (key, row))
-        slopes = jax.grad(lambda p: row_losses(p, *alone, hyper)[0][0], allow_int=True)
+        keys, alone = jax.tree.map(lambda leaf: leaf[None], (key, row))
+        slopes = jax.grad(lambda p: row_losses(p, keys, alone, hyper)[0][0], allow_int=True)
         # One row has no batch statistics, so a network uses its running ones.
         return optax.tree.norm(learnable(slopes(in_scoring(params))))
 

@@ -4,7 +4,7 @@ import stat
 import pytest
 
 from mvad_jax.cli import cache
-from tests import samples
+from mvad_jax.testing import samples
 
 
 @pytest.fixture

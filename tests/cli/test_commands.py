@@ -13,7 +13,7 @@ import mvad_jax as mv
 from mvad_jax.cli import main
 from mvad_jax.cli.arguments import build_parser
 from mvad_jax.cli.inputs import read_input
-from tests import samples
+from mvad_jax.testing import samples
 
 pytestmark = pytest.mark.xdist_group("command")
 

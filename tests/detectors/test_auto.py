@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import roc_auc_score
 
 import mvad_jax as mv
-from tests import samples
+from mvad_jax.testing import samples
 
 pytestmark = pytest.mark.xdist_group("AutoDetector")
 

@@ -8,7 +8,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import mvad_jax as mv
-from tests import samples
+from mvad_jax.testing import samples
 
 pytestmark = pytest.mark.xdist_group("DERM")
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import mvad_jax as mv
-from tests import samples
+from mvad_jax.testing import samples
 
 pytestmark = pytest.mark.xdist_group("GDE")
 

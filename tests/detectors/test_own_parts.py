@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import mvad_jax as mv
 from mvad_jax.fitting.identity import described
 from mvad_jax.networks import Network
-from tests import samples
+from mvad_jax.testing import samples
 
 X, IMAGES = samples.plane(100)[0], samples.stripes(100)[0]
 VIEWS, LABELS = [X[:, :4], X[:, 4:]], np.repeat([0, -1], 50)

@@ -10,7 +10,7 @@ from sklearn.metrics import roc_auc_score
 import mvad_jax as mv
 from mvad_jax.methods.multiview.bins import fit_bins
 from mvad_jax.methods.srr import fit as srr
-from tests import samples
+from mvad_jax.testing import samples
 
 NAMES = "DERM CGAE MultiVAE RDA VAE BetaVAE CVAE DCVAE FactorVAE RFVAE GOAD SRR SPADE"
 

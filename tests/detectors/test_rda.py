@@ -7,7 +7,7 @@ from sklearn.metrics import roc_auc_score
 
 import mvad_jax as mv
 from mvad_jax.methods.rda.glaring import glaring_rows
-from tests import samples
+from mvad_jax.testing import samples
 
 pytestmark = pytest.mark.xdist_group("RDA")
 

@@ -10,7 +10,7 @@ import mvad_jax as mv
 from mvad_jax.methods.one_class import GaussianDensity
 from mvad_jax.methods.refinement.pseudo_labels import Groups
 from mvad_jax.methods.spade.model import SelfTraining
-from tests import samples
+from mvad_jax.testing import samples
 
 pytestmark = pytest.mark.xdist_group("SPADE")
 

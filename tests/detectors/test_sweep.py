@@ -5,8 +5,8 @@ from sklearn.base import clone
 from sklearn.metrics import roc_auc_score
 
 import mvad_jax as mv
+from mvad_jax.testing import samples
 from mvad_jax.training import alternating, checkpoints, make_mesh, together
-from tests import samples
 
 X, TRUTH = samples.plane(400, 12)
 VIEWS = {"left": [0, 1, 2, 3], "right": [4, 5, 6, 7]}

@@ -9,7 +9,7 @@ import mvad_jax as mv
 from mvad_jax.losses import total_correlation
 from mvad_jax.methods.reconstruction import cross_entropy
 from mvad_jax.methods.template import Cells
-from tests import samples
+from mvad_jax.testing import samples
 
 
 def group(name):

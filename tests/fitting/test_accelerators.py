@@ -9,8 +9,8 @@ from sklearn.metrics import roc_auc_score
 
 import mvad_jax as mv
 from mvad_jax.fitting import running
+from mvad_jax.testing import samples
 from mvad_jax.training import chunks, make_mesh
-from tests import samples
 from tests.detectors.cases import CASES, Case
 
 X, TRUTH = samples.plane(400, 12)
@@ -19,12 +19,12 @@ CONDITION = np.arange(400) % 3
 
 # The convolutions have a size of their own, so that no trace made for the CPU serves them.
 OTHER_STEPS = [
-    (Case("SRR", {"representation": "goad"}), X),
-    (Case("SRR", {"representation": "rotation"}), IMAGES[:, :6, :6]),
-    (Case("SRR", {"representation": "cutpaste"}), IMAGES[:, :6, :6]),
-    (Case("RDA", {"tied": True}), IMAGES),
-    (Case("DCVAE", {"network": "convolutional", "likelihood": "bernoulli"}), IMAGES[:, :6, :6]),
-    (Case("DERM", {"aggregation": "term"}), X),
+    (Case(mv.SRR, {"representation": "goad"}), X),
+    (Case(mv.SRR, {"representation": "rotation"}), IMAGES[:, :6, :6]),
+    (Case(mv.SRR, {"representation": "cutpaste"}), IMAGES[:, :6, :6]),
+    (Case(mv.RDA, {"tied": True}), IMAGES),
+    (Case(mv.DCVAE, {"network": "convolutional", "likelihood": "bernoulli"}), IMAGES[:, :6, :6]),
+    (Case(mv.DERM, {"aggregation": "term"}), X),
 ]
 NO_STEPS_ON_A_TABLE = "GDE", "GMM", "Neighbors", "OCSVM", "SRR"
 STEPS = [(c, X) for c in CASES if c.name not in NO_STEPS_ON_A_TABLE and not c.variant] + OTHER_STEPS

@@ -10,7 +10,7 @@ from sklearn.metrics import roc_auc_score
 import mvad_jax as mv
 from mvad_jax.fitting import fit, streaming
 from mvad_jax.fitting.thresholds import automatic_cut
-from tests import samples
+from mvad_jax.testing import samples
 
 pytestmark = pytest.mark.xdist_group("large")
 

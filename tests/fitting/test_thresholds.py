@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import mvad_jax as mv
 from mvad_jax.fitting import thresholds
-from tests import samples
+from mvad_jax.testing import samples
 
 
 def test_the_conformal_cut_is_the_right_order_statistic():

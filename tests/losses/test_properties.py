@@ -192,6 +192,7 @@ def test_values_and_slopes_match_float64_in_every_type(name):
         (lambda: losses.prox_l21(jnp.array([NAN, 4]), 1, 0), [NAN, NAN]),
         (lambda: losses.prox_l21(jnp.array([3, 4]), INF, 0), [0, 0]),
         (lambda: jax.grad(lambda x: losses.prox_l21(x, 0, 0).sum())(jnp.zeros(2)), [1, 1]),
+        (lambda: losses.logistic_interval(jnp.array([INF, 200]), jnp.array([INF, 0])), [0, 0]),
         (lambda: losses.mean_of_others(jnp.array([[1e30], [1.0]]))[:, 0], [1, 1e30]),
         (lambda: losses.total_correlation(*jnp.zeros((2, 2, 2)), jnp.full((2, 2), -100), 2**33), 0),
     ],

@@ -11,7 +11,7 @@ from mvad_jax.methods.one_class import GaussianDensity
 from mvad_jax.methods.refinement.consensus import Consensus, refine
 from mvad_jax.methods.refinement.ensemble import deal, fit_members
 from mvad_jax.networks import noise
-from tests import samples
+from mvad_jax.testing import samples
 
 KEY = jax.random.key(0)
 

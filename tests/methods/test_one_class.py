@@ -27,7 +27,7 @@ from mvad_jax.methods.one_class.goad import centre_triplet
 from mvad_jax.methods.refinement.ensemble import fit_members, score_members
 from mvad_jax.numerics.blocks import map_rows
 from mvad_jax.numerics.sampling import draw, stratified
-from tests import samples
+from mvad_jax.testing import samples
 
 KEY = jax.random.key(0)
 TRAIN = scale(samples.plane(400)[0]).astype(np.float32)

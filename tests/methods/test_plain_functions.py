@@ -11,8 +11,8 @@ from sklearn.metrics import roc_auc_score
 import mvad_jax as mv
 from mvad_jax.methods.audit import fit as audit
 from mvad_jax.methods.template import Cells, TrainingData
+from mvad_jax.testing import samples
 from mvad_jax.training import complete
-from tests import samples
 
 X = samples.plane(400, 12)[0]
 LABELS = np.select([np.arange(400) <= 40, np.arange(400) >= 397], [0, 1], -1)

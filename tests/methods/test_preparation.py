@@ -5,7 +5,7 @@ from sklearn.preprocessing import scale
 
 from mvad_jax.methods.one_class.preparation import Tempering, prepare
 from mvad_jax.methods.template import Cells
-from tests import samples
+from mvad_jax.testing import samples
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ import pandas as pd
 
 import mvad_jax as mv
 from mvad_jax.fitting.model_file import FORMAT_VERSION
-from tests import samples
+from mvad_jax.testing import samples
 from tests.detectors.cases import CASES
 
 HERE = Path(__file__).parent

@@ -15,7 +15,7 @@ from mvad_jax.data.table import Table
 from mvad_jax.fitting.fitted import Choice
 from mvad_jax.report.page import write_page, write_report
 from mvad_jax.report.ranking import rank
-from tests import samples
+from mvad_jax.testing import samples
 
 pytestmark = [
     pytest.mark.xdist_group("report"),

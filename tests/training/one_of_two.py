@@ -7,8 +7,8 @@ from pathlib import Path
 import jax
 
 import mvad_jax as mv
+from mvad_jax.testing import samples
 from mvad_jax.training import checkpointing, checkpoints, make_mesh, over_members, train
-from tests import samples
 from tests.training.regression import SCHEDULE, STEP, batches, two_members
 
 

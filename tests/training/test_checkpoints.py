@@ -4,8 +4,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import mvad_jax as mv
+from mvad_jax.testing import samples
 from mvad_jax.training import checkpoints, chunks
-from tests import samples
 from tests.detectors.cases import CASES
 
 

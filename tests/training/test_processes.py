@@ -7,8 +7,8 @@ from pathlib import Path
 from numpy.testing import assert_allclose
 
 import mvad_jax as mv
+from mvad_jax.testing import samples
 from mvad_jax.training import over_members, train
-from tests import samples
 from tests.training.regression import SCHEDULE, STEP, batches, two_members
 from tests.training.test_devices import assert_same_run
 

@@ -153,7 +153,7 @@ class RobustAutoencoder:
     def codes(self, params: PyTree, cells: Cells) -> Float[Array, "n code"]:
         return required_code(self.decompose(params, cells).code)
 
-    def _apply(self, params: PyTree, rows: Float[Array, "n d"]) -> tuple[Array, Array]:
+    def _apply(self, params: PyTree, rows: Float[Array, "n d"]) -> tuple[Any, Any]:
         code, output = self.network.apply(params["network"], rows)
         return code, output if self.own else output + params["offset"]
 

@@ -12,7 +12,7 @@ from mvad_jax.data.columns.layout import read_training_table
 from mvad_jax.data.encoders.scaling import LIMIT, Scaling
 from mvad_jax.data.encoders.tables import TableEncoder
 from mvad_jax.data.opening import read_whole
-from tests import samples
+from mvad_jax.testing import samples
 
 RNG = np.random.default_rng(0)
 

@@ -6,7 +6,7 @@ from scipy import sparse
 
 from mvad_jax.data.encoders.scaling import LIMIT
 from mvad_jax.data.encoders.views import ViewsEncoder, read_training_views
-from tests import samples
+from mvad_jax.testing import samples
 
 X = samples.plane(40)[0]
 LEFT, RIGHT = X[:, :3], X[:, 3:]

@@ -7,7 +7,7 @@ from numpy.testing import assert_array_equal
 import mvad_jax as mv
 from mvad_jax.data.opening import open_input
 from mvad_jax.data.streams.blocks import joined
-from tests import samples
+from mvad_jax.testing import samples
 from tests.prepared import prepare_images
 
 ROWS = np.arange(120.0).reshape(40, 3)

@@ -12,7 +12,7 @@ import mvad_jax as mv
 from mvad_jax.data.opening import load_tfds, read_dataset
 from mvad_jax.data.streams import tfrecord
 from mvad_jax.data.streams.tfds import RECIPES
-from tests import samples
+from mvad_jax.testing import samples
 from tests.prepared import builder_class, prepare, prepare_images
 
 

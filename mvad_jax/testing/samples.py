@@ -6,7 +6,7 @@ import pandas as pd
 COLUMNS = list("abcdefgh")
 
 
-def plane(rows=400, anomalies=0, seed=0):
+def plane(rows: int = 400, anomalies: int = 0, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
     """Rows near a plane in eight columns. Anomalies come last: off the plane, but near the mean."""
     rng = np.random.default_rng(seed)
     angles = np.array([0, 3, 6, 1, 4, 7, 2, 5]) * np.pi / 8
@@ -17,11 +17,11 @@ def plane(rows=400, anomalies=0, seed=0):
     return x, truth.astype(int)
 
 
-def frame(rows=400, anomalies=0, seed=0):
+def frame(rows: int = 400, anomalies: int = 0, seed: int = 0) -> pd.DataFrame:
     return pd.DataFrame(plane(rows, anomalies, seed)[0], columns=COLUMNS)
 
 
-def orders(rows=400, first=0):
+def orders(rows: int = 400, first: int = 0) -> pd.DataFrame:
     """A table with every kind of column, as it would grow day by day."""
     rng = np.random.default_rng(first)
     serial = np.arange(first, first + rows)
@@ -40,7 +40,7 @@ def orders(rows=400, first=0):
     )
 
 
-def stripes(rows=200, anomalies=0, seed=0):
+def stripes(rows: int = 200, anomalies: int = 0, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
     """8 by 8 images of one bright row on a gradient. Anomalies, last, have a bright column."""
     rng = np.random.default_rng(seed)
     images = rng.integers(0, 30, (rows, 8, 8)) + 6 * np.arange(8)[:, None]
