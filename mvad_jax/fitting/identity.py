@@ -3,39 +3,68 @@
 import dataclasses
 import functools
 import hashlib
+import inspect
 import re
 import types
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
-_DEEPEST = 16
+from mvad_jax.storable import is_ours
+
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
 
 
-def described(value: Any, depth: int = 0) -> Any:
-    """Plain values that tell `optax.adam(0.1)` from `optax.adam(0.2)`, with no memory address."""
-    if depth > _DEEPEST:
-        return None
-    inner = functools.partial(described, depth=depth + 1)
-    match value:
-        case np.ndarray() | jax.Array() if np.issubdtype(value.dtype, np.number):
-            return value.shape, hashlib.sha256(np.asarray(value).tobytes()).hexdigest()
-        case Mapping():
-            return [(inner(key), inner(item)) for key, item in value.items()]
-        case list() | tuple():
-            return [*map(inner, value)]
-        case functools.partial():
-            return inner((value.func, value.args, value.keywords))
-        case types.FunctionType():
-            numbers = [c for c in value.__code__.co_consts if isinstance(c, int | float)]
-            held = [cell.cell_contents for cell in value.__closure__ or ()]
-            return value.__qualname__, numbers, inner([c for c in held if c is not value])
-    if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        fields = {
-            field.name: getattr(value, field.name, None) for field in dataclasses.fields(value)
-        }
-        return type(value).__qualname__, inner(fields)
-    return _ADDRESS.sub("", repr(value))
+def described(setting: Any) -> Any:
+    """Plain values that tell `optax.adam(0.1)` from `optax.adam(0.2)`, and code from its edits."""
+    seen: dict[int, Any] = {}  # It holds the values too, so that no id is used again.
+
+    def describe(value: Any) -> Any:
+        match value:
+            case None | int() | float() | str() | bytes():
+                return value
+            case np.ndarray() | jax.Array() if jnp.issubdtype(value.dtype, jnp.number):
+                return value.shape, hashlib.sha256(np.asarray(value).tobytes()).hexdigest()
+            case Mapping():
+                return [(describe(key), describe(item)) for key, item in value.items()]
+            case list() | tuple():
+                return [*map(describe, value)]
+            case set() | frozenset():
+                return sorted(map(repr, map(describe, value)))
+            case functools.partial():
+                return describe((value.func, value.args, value.keywords))
+            case types.CodeType():
+                return value.co_code, value.co_names, describe(value.co_consts)
+            case type() | types.FunctionType():
+                first = id(value) not in seen
+                seen[id(value)] = value
+                return value.__qualname__, first and describe(_source(value))
+        if dataclasses.is_dataclass(value):
+            fields = {f.name: getattr(value, f.name, None) for f in dataclasses.fields(value)}
+            return describe((type(value), fields))
+        return describe(type(value)), _ADDRESS.sub("", repr(value))
+
+    return describe(setting)
+
+
+def _source(code: Callable[..., Any]) -> Any:
+    """A class's methods; or a function's body, and what it uses of its closure and its own file."""
+    if isinstance(code, type):
+        members = (m for base in code.__mro__[:-1] for m in vars(base).values())
+        methods = map(inspect.unwrap, filter(inspect.isfunction, members))
+        written = [
+            m for m in methods if m.__module__ == code.__module__ and m.__name__ != "__init__"
+        ]
+        return [] if is_ours(code) else written
+    closure = [cell.cell_contents for cell in code.__closure__ or ()]
+    named = [code.__globals__.get(name) for name in code.__code__.co_names]
+    nearby = [
+        value
+        for value in named
+        if isinstance(value, int | float | str | tuple)
+        or (callable(value) and getattr(value, "__module__", None) == code.__module__)
+    ]
+    return code.__code__, code.__defaults__, closure, nearby

@@ -101,7 +101,8 @@ def _to_plain(value: Any, whole: bool = False) -> Any:
     if isinstance(value, OwnCode) and not whole:
         return ["own", value.setting, type(value.value).__name__]
     record: Any = type(value)
-    if stored_name(record) in STORABLE:
+    known = STORABLE.get(stored_name(record))
+    if known is not None and known.__module__ == record.__module__:  # Perhaps defined again since.
         names = getattr(record, "_fields", None) or [f.name for f in dataclasses.fields(record)]
         return [stored_name(record), {name: plain(getattr(value, name)) for name in names}]
     if isinstance(value, np.ndarray | jax.Array) and value.dtype.kind in "biuf":

@@ -118,9 +118,11 @@ def test_mistakes_are_named():
         mv.GDE(callback=print).fit(X)
 
 
-def test_a_checkpoint_knows_an_optimizer_by_its_numbers_and_not_its_address():
-    def made(rate):
-        return repr(described([optax.adamw(optax.cosine_decay_schedule(rate, 9)), Coder([8])]))
+def test_a_checkpoint_knows_own_code_by_what_it_does_and_not_by_its_address():
+    def made(rate, activation):
+        script = {"nn": nn, "__name__": "script"}
+        exec(f"class Inner(nn.Module):\n def __call__(self, x): return nn.{activation}(x)", script)
+        exec("class Net(nn.Module):\n def __call__(self, x): return Inner()(x)", script)
+        return repr(described([optax.adamw(optax.cosine_decay_schedule(rate, 9)), script["Net"]()]))
 
-    assert made(0.1) == made(0.1) != made(0.2)
-    assert "0x" not in made(0.1)
+    assert made(0.1, "gelu") != made(0.1, "relu") == made(0.1, "relu") != made(0.2, "relu")
