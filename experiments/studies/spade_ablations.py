@@ -12,7 +12,6 @@ VARIANTS = {
     "default": {},
     "no pseudo-labels": {"alpha": 0},
     "no veto": {"veto": 0},
-    "no veto and no pseudo-labels": {"veto": 0, "alpha": 0},
     "no reconstruction": {"beta": 0},
     "predictor's score alone": _PREDICTOR,
     "that, with no pseudo-labels": _PREDICTOR | {"alpha": 0},

@@ -1,5 +1,7 @@
+import flax.linen as nn
 import jax
 import numpy as np
+import optax
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import softmax
@@ -80,9 +82,26 @@ def test_a_row_has_no_weight_until_training_reaches_it():
     assert analysis.by_row(1)["weight"].isna().sum() == 384 - 50
 
 
+class Scaled(nn.Module):
+    @nn.compact
+    def __call__(self, x):
+        return x * self.param("gain", nn.initializers.constant(0.5), ())
+
+
+def test_ones_own_network_and_optimizer_are_analysed():
+    own = {"network": Scaled(), "optimizer": optax.sgd(0.0), "members": 1, "epochs": 1}
+    analysis = mv.gradient_analysis(
+        X, None, "derm", seeds=[0, 1], detector=mv.DERM.published(**own)
+    )
+    # The loss is |x|^2 (1 - gain)^2, so its slope by the gain has the size |x|^2.
+    squares = np.square(analysis.detectors["DERM, t=1"].encode(X)).sum(1)
+    assert_allclose(analysis.by_row()["gradient_norm"], np.tile(squares, 2), rtol=1e-4)
+
+
 def test_a_function_needs_no_labels_and_runs_share_a_drawn_seed():
     choices = [mv.losses.erm, (mv.losses.term, -2)]
-    analysis = mv.gradient_analysis(X, aggregations=choices, epochs=1, random_state=None)
+    settings = {"network": Scaled(), "epochs": 1, "random_state": None}
+    analysis = mv.gradient_analysis(X, aggregations=choices, **settings)
     assert list(analysis.summary["run"]) == ["erm", "term, t=-2"]
     assert set(analysis.summary["group"]) == {"unlabelled"}
     (seed,) = {detector.random_state for detector in analysis.detectors.values()}
