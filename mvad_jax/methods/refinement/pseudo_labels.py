@@ -61,7 +61,7 @@ def pseudo_label(
     return jnp.where(anomalous, ANOMALY, jnp.where((low & ~high).all(0), NORMAL, UNLABELLED))
 
 
-def vetoed(labels: np.ndarray, scores: np.ndarray, share: float) -> np.ndarray:
+def vetoed(labels: Any, scores: Any, share: float) -> Any:
     """The labels that a second judge allows: anomalies in its top `share`, and normal rows below.
 
     A share of 0 vetoes nothing.

@@ -23,7 +23,7 @@ _LEAST_VARIANCE_SHARE = 0.1
 
 
 def fit_with_reprieve(
-    classifier: GaussianDensity, key: Key[Array, ""], rows: Rows, kept: np.ndarray
+    classifier: GaussianDensity, key: Key[Array, ""], rows: Rows | np.ndarray, kept: np.ndarray
 ) -> GaussianFit:
     """The Gaussian of the kept rows, widened if many others are far only for being dropped."""
     refined = fit_classifier(classifier, key, rows, kept.astype(np.float32))
