@@ -50,6 +50,14 @@ def as_table(data: Any) -> Table | np.ndarray:
         raise ValueError("the rows of a table must have one length") from None
 
 
+def series_as_row(data: Any, names: Sequence[Any]) -> Any:
+    """A pandas Series as one record with these columns, unless it is the only column itself."""
+    if "pandas" not in sys.modules or not isinstance(data, sys.modules["pandas"].Series):
+        return data
+    named = isinstance(names[0], str) and list(data.index) == list(names)
+    return [data.to_dict()] if len(names) > 1 or named else data
+
+
 def with_names(data: Table | np.ndarray) -> Table:
     """A table as it is, or a matrix as a table whose columns are named by position."""
     if isinstance(data, Table):

@@ -3,7 +3,6 @@
 import contextlib
 import dataclasses
 import functools
-import sys
 from collections.abc import Iterable, Mapping
 from numbers import Real
 from typing import Any
@@ -14,7 +13,7 @@ from mvad_jax.data.columns.fences import Fence
 from mvad_jax.data.columns.results import earlier_results
 from mvad_jax.data.columns.typed import TypedTable
 from mvad_jax.data.columns.units import Denomination
-from mvad_jax.data.frames import as_table, with_names
+from mvad_jax.data.frames import as_table, series_as_row, with_names
 from mvad_jax.data.notices import listed
 from mvad_jax.data.table import Name, Table
 from mvad_jax.storable import storable
@@ -69,8 +68,7 @@ class Layout:
         """New rows, with columns matched by name or, where either side has none, by position."""
         if isinstance(data, TypedTable):
             return data
-        if self._is_series_of_one_row(data):
-            data = [data.to_dict()]
+        data = series_as_row(data, self.names)
         table = as_table([data] if self._is_record_of_vectors(data) else data)
         if isinstance(table, np.ndarray):
             if table.shape == (0, 1):
@@ -95,13 +93,6 @@ class Layout:
                 watched[name] = alone.column(name)
                 words |= alone.words
         return dataclasses.replace(typed, watched=watched, words=words)
-
-    def _is_series_of_one_row(self, data: Any) -> bool:
-        """A pandas Series is a column only for a table of one, and unless its index names that."""
-        if "pandas" not in sys.modules or not isinstance(data, sys.modules["pandas"].Series):
-            return False
-        named = isinstance(self.names[0], str) and list(data.index) == self.names
-        return len(self.names) > 1 or named
 
     def _is_record_of_vectors(self, data: Any) -> bool:
         """Other records have a single value somewhere, which tells them from dicts of columns."""

@@ -10,7 +10,7 @@ from mvad_jax.data.columns.layout import read_training_table
 from mvad_jax.data.columns.typed import TypedTable
 from mvad_jax.data.encoders.encoder import Reasons, largest
 from mvad_jax.data.encoders.tables import TableEncoder
-from mvad_jax.data.frames import as_table, with_names
+from mvad_jax.data.frames import as_table, series_as_row, with_names
 from mvad_jax.data.notices import listed, naming
 from mvad_jax.data.opening import read_whole
 from mvad_jax.data.table import Name, Table
@@ -114,7 +114,7 @@ class ViewsEncoder:
         if isinstance(data, Views):
             return data
         parts = (
-            dict.fromkeys(self.encoders, _one_table(data))
+            dict.fromkeys(self.encoders, _one_table(series_as_row(data, self.given)))
             if self.one_table
             else self._matched(data)
         )
