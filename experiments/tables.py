@@ -41,9 +41,9 @@ def adbench(study: Study, *names: str) -> Iterator[Labelled]:
                 yield thinned(path.stem.split("_", 1)[1], file["X"], file["y"])
 
 
-def oddbench(study: Study) -> Iterator[Labelled]:
-    """OddBench's sets, each with its two splits joined. A quick run has none."""
-    for path in [] if study.quick else study.files("oddbench/*.npz"):
+def oddbench(study: Study, folder: str = "oddbench") -> Iterator[Labelled]:
+    """OddBench's sets, or others in their form, each with its two splits joined. A quick run has none."""
+    for path in [] if study.quick else study.files(f"{folder}/*.npz"):
         with np.load(path) as file:
             truth = np.r_[np.zeros(len(file["train"])), file["test_labels"]]
             yield thinned(path.stem, np.vstack([file["train"], file["test"]]), truth)

@@ -15,7 +15,7 @@ from experiments.figures import panels, versus
 from experiments.study import Study
 from experiments.tables import Labelled, adbench, oddbench
 
-SEEDS = 3
+SEEDS = 1
 OURS = "AutoDetector"
 TASK = ["suite", "training"]
 Peer = Callable[[np.ndarray, np.ndarray, int], np.ndarray]
@@ -38,18 +38,9 @@ def ecod(train: np.ndarray, test: np.ndarray, seed: int) -> np.ndarray:
     return fitted.decision_scores_ if test is train else fitted.decision_function(test)
 
 
-def autoencoder(train: np.ndarray, test: np.ndarray, seed: int) -> np.ndarray:
-    from pyod.models.auto_encoder import AutoEncoder
-
-    fitted = AutoEncoder(random_state=seed, verbose=0).fit(train)
-    return fitted.decision_scores_ if test is train else fitted.decision_function(test)
-
-
-def peers(study: Study, seed: int, clean: bool) -> dict[str, Peer]:
-    """kNN and ECOD draw nothing, and the autoencoder takes longer than all else: one run each."""
-    once: dict[str, Peer] = {"kNN": knn}
-    if not study.quick:
-        once |= {"ECOD": ecod} | ({} if clean else {"AutoEncoder": autoencoder})
+def peers(study: Study, seed: int) -> dict[str, Peer]:
+    """kNN and ECOD draw nothing, so they run once."""
+    once: dict[str, Peer] = {"kNN": knn} | ({} if study.quick else {"ECOD": ecod})
     return {"IsolationForest": forest} | ({} if seed else once)
 
 
@@ -63,7 +54,7 @@ def measures(study: Study, table: Labelled, clean: bool) -> Iterator[dict[str, o
         ours = mv.AutoDetector(contamination=0 if clean else "auto", random_state=seed).fit(train)
         scores = {OURS: ours.decision_function(test)}
         scores |= {
-            name: peer(train, test, seed) for name, peer in peers(study, seed, clean).items()
+            name: peer(train, test, seed) for name, peer in peers(study, seed).items()
         }
         for name, score in scores.items():
             flags = score > (ours.threshold_ if name == OURS else np.quantile(score, 0.9))
@@ -73,6 +64,7 @@ def measures(study: Study, table: Labelled, clean: bool) -> Iterator[dict[str, o
                 "AUROC": roc_auc_score(truth, score),
                 "AP": average_precision_score(truth, score),
                 "F1": f1_score(truth, flags),
+                "precision": truth[flags].mean() if flags.any() else np.nan,
                 "flagged": flags.mean(),
             }
 
@@ -85,11 +77,17 @@ def lead(differences: pd.Series) -> pd.Series:
 
 
 def run(study: Study) -> None:
+    both = "contaminated", "clean"
     results = study.runs(
         {"suite": suite, "training": training, "set": table.name, **found}
-        for suite, tables in (("ADBench", adbench), ("OddBench", oddbench))
-        for table in tables(study)
-        for training in ("contaminated", "clean")
+        for suite, tables, trainings in (
+            ("ADBench", adbench(study), both),
+            ("OddBench", oddbench(study), both),
+            ("Further sets", oddbench(study, "broad"), both[:1]),
+        )
+        # Tables of one width share their compiled code.
+        for table in sorted(tables, key=lambda table: table.x.shape[1])
+        for training in trainings
         for found in measures(study, table, training == "clean")
     )
     by_set = results.groupby([*TASK, "set", "method"]).mean().drop(columns="seed")

@@ -1,21 +1,24 @@
-"""Whether AutoDetector's reasons name the right column, and whether it leaves noise alone."""
+"""Whether AutoDetector finds and names planted wrong cells, and leaves sound tables alone."""
+
+import warnings
 
 import numpy as np
 import pandas as pd
+from sklearn.metrics import average_precision_score, f1_score
 
 import mvad_jax as mv
-from experiments.figures import panels
+from experiments.figures import panels, versus
+from experiments.mistakes import mixed_tables, with_mistakes
+from experiments.studies.auto import forest, knn
 from experiments.study import Study
-from experiments.tables import adbench
 
-SEEDS = 3
-MOST_COLUMNS = 64
-CORRUPTED_SHARE = 0.02
+SEEDS = 1
 NOISE = {
     "normal": lambda rng, shape: rng.normal(size=shape),
     "uniform": lambda rng, shape: rng.random(shape),
     "log-normal": lambda rng, shape: rng.lognormal(size=shape),
     "counts": lambda rng, shape: rng.poisson(3, shape),
+    "rare flags": lambda rng, shape: rng.random(shape) < 0.02,
     "correlated": lambda rng, shape: rng.normal(size=shape) @ rng.normal(size=shape[1:] * 2),
     "three clusters": lambda rng, shape: (
         rng.normal(size=shape) + 2 * rng.normal(size=(3, shape[1]))[rng.integers(3, size=shape[0])]
@@ -23,39 +26,51 @@ NOISE = {
 }
 
 
-def named_rightly(x: np.ndarray, kind: str) -> dict[str, int]:
-    """Corrupt one cell in a few rows, fit on the result, and read the flagged ones' reasons.
+def for_peers(table: pd.DataFrame) -> np.ndarray:
+    """Numbers with medians in their gaps, a flag for each gap, and each category's frequency."""
+    numbers = table.select_dtypes("number")
+    texts = table.drop(columns=numbers.columns).astype(str).fillna("")
+    frequencies = texts.apply(lambda column: np.log(column.map(column.value_counts())))
+    indicators = pd.get_dummies(texts.loc[:, texts.nunique() <= 20])
+    parts = [numbers.fillna(numbers.median()), table.isna(), frequencies, indicators]
+    return np.hstack([part.to_numpy(float) for part in parts])
 
-    Rows that are flagged without the corruption have another true reason, and are not counted.
-    """
-    rng = np.random.default_rng(0)
-    rows = rng.choice(len(x), max(10, round(CORRUPTED_SHARE * len(x))), replace=False)
-    columns = rng.choice(np.flatnonzero(x.std(0)), len(rows))
-    dirty = x.copy()
-    if kind == "off by 6 deviations":
-        dirty[rows, columns] += 6 * rng.choice([-1, 1], len(rows)) * x.std(0)[columns]
-    else:
-        dirty[rows, columns] = x[rng.integers(len(x), size=len(rows)), columns]
-    detector = mv.AutoDetector().fit(dirty)
-    counted = (detector.labels_[rows] == 1) & (detector.predict(x[rows]) == 0)
-    right = detector.explain(dirty[rows], top=1)["column"].to_numpy() == columns
-    return {"corrupted": len(rows), "flagged": counted.sum(), "right": right[counted].sum()}
+
+def audit(table: pd.DataFrame, seed: int) -> tuple[dict[str, float], pd.DataFrame]:
+    """The measures of one table, and what became of each wrong cell."""
+    damaged, truth = with_mistakes(table, seed)
+    wrong, numbers = damaged.index.isin(truth.index), for_peers(damaged)
+    detector = mv.AutoDetector(random_state=seed).fit(damaged)
+    scores = {
+        "AutoDetector": detector.decision_scores_,
+        "Cellwise": mv.Cellwise(random_state=seed).fit(damaged).decision_scores_,
+        "kNN": knn(numbers, numbers, seed),
+        "IsolationForest": forest(numbers, numbers, seed),
+    }
+    named = detector.explain(damaged.loc[truth.index], top=1)["column"].to_numpy()
+    cells = truth.assign(flagged=detector.labels_[truth.index], named=named == truth["column"])
+    measures = {name: average_precision_score(wrong, own) for name, own in scores.items()}
+    return measures | {
+        "F1": f1_score(wrong, detector.labels_),
+        "named": cells["named"].mean(),
+        "flagged untouched": mv.AutoDetector(random_state=seed).fit(table).labels_.mean(),
+    }, cells
 
 
 def run(study: Study) -> None:
-    counts = pd.DataFrame(
-        {"set": name, "kind": kind, **named_rightly(x[truth == 0], kind)}
-        for name, x, truth in adbench(study)
-        if x.shape[1] <= MOST_COLUMNS
-        for kind in ("off by 6 deviations", "from another row")
-    )
-    study.table("reasons_by_set", counts.set_index(["set", "kind"]))
-    totals = counts.drop(columns="set").groupby("kind").sum()
-    totals.loc["all"] = totals.sum()
-    totals["share right"] = totals["right"] / totals["flagged"]
-    study.table("reasons", totals)
+    with warnings.catch_warnings(action="ignore", category=mv.DataWarning):
+        audits = {
+            (name, seed): audit(table, seed)
+            for name, table in mixed_tables(study)
+            for seed in study.seeds
+        }
+    runs = study.runs({"set": name, "seed": seed, **own} for (name, seed), (own, _) in audits.items())
+    by_set = runs.drop(columns="seed").groupby("set").mean()
+    study.table("means", by_set.mean().to_frame("mean"))
+    cells = pd.concat(own for _, own in audits.values())
+    study.table("by_kind", cells.groupby("kind")[["flagged", "named"]].mean())
 
-    shapes = [(300, 30)] if study.quick else [(300, 8), (3000, 8), (3000, 32), (20_000, 8)]
+    shapes = [(300, 8)] if study.quick else [(300, 8), (3000, 8), (3000, 32), (20_000, 8)]
     flagged = pd.DataFrame(
         {"noise": name, "share": mv.AutoDetector().fit(draw(rng, shape)).labels_.mean()}
         for name, draw in list(NOISE.items())[: 1 if study.quick else None]
@@ -66,9 +81,6 @@ def run(study: Study) -> None:
         "noise", flagged.agg(tables="size", nothing_found=lambda s: (s == 0).sum(), flagged="mean")
     )
 
-    figure, (axes,) = panels(size=(6, 4))
-    for kind, sets in counts[counts["flagged"] > 0].groupby("kind"):
-        axes.scatter(sets["flagged"], sets["right"] / sets["flagged"], s=18, label=kind)
-    axes.set(xlabel="Corrupted rows flagged in a set", ylabel="Share with the right first reason")
-    axes.legend()
-    study.figure("reasons", figure)
+    figure, (axes,) = panels(size=(4, 4))
+    versus(axes, by_set, "kNN", "AutoDetector")
+    study.figure("average_precision", figure)
