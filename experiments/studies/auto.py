@@ -53,9 +53,7 @@ def measures(study: Study, table: Labelled, clean: bool) -> Iterator[dict[str, o
     for seed in study.seeds:
         ours = mv.AutoDetector(contamination=0 if clean else "auto", random_state=seed).fit(train)
         scores = {OURS: ours.decision_function(test)}
-        scores |= {
-            name: peer(train, test, seed) for name, peer in peers(study, seed).items()
-        }
+        scores |= {name: peer(train, test, seed) for name, peer in peers(study, seed).items()}
         for name, score in scores.items():
             flags = score > (ours.threshold_ if name == OURS else np.quantile(score, 0.9))
             yield {

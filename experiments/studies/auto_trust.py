@@ -64,7 +64,9 @@ def run(study: Study) -> None:
             for name, table in mixed_tables(study)
             for seed in study.seeds
         }
-    runs = study.runs({"set": name, "seed": seed, **own} for (name, seed), (own, _) in audits.items())
+    runs = study.runs(
+        {"set": name, "seed": seed, **own} for (name, seed), (own, _) in audits.items()
+    )
     by_set = runs.drop(columns="seed").groupby("set").mean()
     study.table("means", by_set.mean().to_frame("mean"))
     cells = pd.concat(own for _, own in audits.values())

@@ -88,5 +88,5 @@ def _best_kind(inputs: Inputs, clean: bool) -> tuple[type[Detector], str]:
     if kind == "images":
         return mvad_jax.RDA, "RDA, for images"
     if clean:
-        return Ensemble, "cell evidence, DERM and nearest neighbours, for a table of clean rows"
-    return Ensemble, "cell evidence, DERM and distances, for a table that may hold anomalies"
+        return Ensemble, "Cellwise, DERM and nearest neighbours, for a table of clean rows"
+    return Ensemble, "Cellwise, DERM and distances, for a table that may hold anomalies"

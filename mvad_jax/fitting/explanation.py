@@ -39,9 +39,7 @@ def _reasons(fitted: Fitted, source: Any, condition: Any, top: int) -> Iterator[
 def _frame(parts: list[Reasons]) -> "pd.DataFrame":
     import pandas as pd
 
-    column, observed, expected, blame = (
-        np.concatenate(field) for field in zip(*parts, strict=True)
-    )
+    column, observed, expected, blame, typical = Reasons.joined(parts, axis=0)
     if expected.dtype == object:  # Expecting what was found explains nothing.
         expected[observed == expected] = None
     fields = {
@@ -50,5 +48,6 @@ def _frame(parts: list[Reasons]) -> "pd.DataFrame":
         "observed": observed.ravel(),
         "expected": expected.ravel(),
         "share": blame.ravel().astype(float).clip(0, 1),
+        "typical": typical.ravel(),
     }
     return pd.DataFrame(fields).infer_objects()

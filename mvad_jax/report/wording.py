@@ -23,6 +23,7 @@ class Cause(NamedTuple):
     observed: Any
     expected: Any
     share: float
+    typical: bool = False
 
     @property
     def subject(self) -> str:
@@ -45,21 +46,26 @@ class Cause(NamedTuple):
         differs = isinstance(self.expected, str) and seen.lower() != usual.lower()
         return seen, usual if differs else None
 
+    @property
+    def verb(self) -> str:
+        """What the second of the `values` is to this row."""
+        return "is typical" if self.typical else "expected"
+
     def __str__(self) -> str:
         """
         >>> print(Cause(None, "wind_speed", 1048.36, 9.2071, 0.9))
         wind_speed is 1048; about 9.207 expected
         """
         view, (seen, usual) = "" if self.view is None else f"in view {self.view}, ", self.values
-        ending = ", which is unusual here" if usual is None else f"; {usual} expected"
+        ending = ", which is unusual here" if usual is None else f"; {usual} {self.verb}"
         return f"{view}{self.subject} is {seen}{ending}"
 
 
 def causes_in(explanation: "pd.DataFrame") -> Iterator[tuple[int, Cause]]:
     """Each line of `explain`, with its row."""
     for why in explanation.itertuples():
-        view = getattr(why, "view", None)
-        yield why.row, Cause(view, why.column, why.observed, why.expected, why.share)
+        view, typical = getattr(why, "view", None), getattr(why, "typical", False)
+        yield why.row, Cause(view, why.column, why.observed, why.expected, why.share, typical)
 
 
 def column_title(name: Any) -> str:

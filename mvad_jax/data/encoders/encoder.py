@@ -1,5 +1,6 @@
 """What every encoder offers the detector layer."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
@@ -24,6 +25,14 @@ class Reasons(NamedTuple):
     observed: np.ndarray
     expected: np.ndarray
     blame: np.ndarray
+    typical: Any = False
+    """Where `expected` is the column's typical value, and not one that the row suggests."""
+
+    @classmethod
+    def joined(cls, parts: Sequence["Reasons"], axis: int) -> "Reasons":
+        """Those of more rows along axis 0, or more causes along axis 1."""
+        whole = [p._replace(typical=np.broadcast_to(p.typical, p.blame.shape)) for p in parts]
+        return cls(*(np.concatenate(field, axis) for field in zip(*whole, strict=True)))
 
 
 class Encoder(Protocol):

@@ -151,7 +151,7 @@ class ViewsEncoder:
                 reasons = encoder.describe(table, own, usual, top)
                 in_view = np.frompyfunc(lambda column, name=name: (name, column), 1, 1)
                 found.append(reasons._replace(column=in_view(reasons.column)))
-        joined = Reasons(*(np.hstack(field) for field in zip(*found, strict=True)))
+        joined = Reasons.joined(found, axis=1)
         chosen = largest(joined.blame, top)
         return Reasons(*(np.take_along_axis(field, chosen, 1) for field in joined))
 

@@ -1,5 +1,4 @@
-"""What the ensemble's scores of the training rows say: which kinds of row are known, and where
-a group begins that stands apart."""
+"""What the ensemble's scores of the training rows say of kinds of row, and of groups apart."""
 
 import numpy as np
 
@@ -13,6 +12,10 @@ _STEP, _REACH = 0.05, 0.25
 _DEPTH = 0.5
 _LARGEST_GROUP = 0.3
 _LONG_TABLE = 5000
+
+_HIGH_QUANTILE = 0.85
+_SIDE_WEIGHTS = 0.22, 0.15
+_MOST_WHITENED = 256
 
 
 def class_allowances(excess: np.ndarray, codes: np.ndarray, size: int) -> np.ndarray:
@@ -39,6 +42,20 @@ def _allowance(excess: np.ndarray) -> float:
     """Rows that are odd for reasons of their own raise the high quantile, and not the median."""
     middle, high = np.quantile(excess, (0.5, _USUAL_QUANTILE))
     return float(np.clip(high, 0, max(2 * middle + 2, 0)))
+
+
+def anomalous_side(scores: np.ndarray, rank: np.ndarray, rarity: np.ndarray) -> np.ndarray:
+    """Anomalies tend to lie on one side of the normal rows, and the highest scores show which."""
+    high, side = scores > np.quantile(scores, _HIGH_QUANTILE), []
+    for readings, ridge in ((rank, 0.1), (rarity, 30)):
+        centred = readings - readings.mean(0)
+        direction = centred.T @ high / len(high)
+        if len(direction) <= _MOST_WHITENED:
+            scatter = centred.T @ centred / len(high)
+            direction = np.linalg.solve(scatter + ridge * np.eye(len(scatter)), direction)
+        side.append(direction / (np.std(centred @ direction) + 1e-6))
+    weights = np.concatenate([_SIDE_WEIGHTS[0] * side[0], _SIDE_WEIGHTS[1] * side[1]])
+    return np.append(weights, -np.median(np.hstack([rank, rarity]) @ weights))
 
 
 def parting_score(scores: np.ndarray, columns: int) -> float:

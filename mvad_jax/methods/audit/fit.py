@@ -5,7 +5,12 @@ import dataclasses
 import numpy as np
 from jaxtyping import PyTree
 
-from mvad_jax.methods.audit.calibration import class_allowances, flag_allowances, parting_score
+from mvad_jax.methods.audit.calibration import (
+    anomalous_side,
+    class_allowances,
+    flag_allowances,
+    parting_score,
+)
 from mvad_jax.methods.audit.model import AuditParams, Calibration, TableAudit, population_of
 from mvad_jax.methods.cellwise import fit as cellwise
 from mvad_jax.methods.ensemble import fit as ensemble
@@ -14,10 +19,10 @@ from mvad_jax.numerics.blocks import take_rows
 from mvad_jax.numerics.sampling import all_or_some
 from mvad_jax.training import Training
 
-THRESHOLD = 11.0
+THRESHOLD = 12.0
 """The score above which a row is flagged."""
 
-_CELL_WEIGHT = 2.0
+_CELL_WEIGHT = 2.5
 _SAMPLE_ROWS = 20_000
 
 
@@ -35,8 +40,18 @@ def fit(rng: np.random.Generator, data: TrainingData, settings: Settings) -> Tra
     networks = yield from cellwise.fit(
         rng, dataclasses.replace(data, all_rows=None), settings.cells
     )
+    cells, held_out = (
+        own and population_of(networks.method, own) for own in (data.cells, data.held_out)
+    )
     blocks, sizes = columns.blocks, columns.class_sizes
-    shapes = (len(sizes), sizes.max(initial=1)), blocks.measures, (), (), ()
+    shapes = (
+        (len(sizes), sizes.max(initial=1)),
+        blocks.measures,
+        (),
+        (),
+        (),
+        2 * cells.values.shape[1] + 1,
+    )
     neutral = Calibration._make(np.zeros(shape, np.float32) for shape in shapes)
 
     def distances(
@@ -48,9 +63,6 @@ def fit(rng: np.random.Generator, data: TrainingData, settings: Settings) -> Tra
         probe = AuditParams(params, networks.params, calibration)
         return data.score(TableAudit(method, networks.method), probe, whole)
 
-    cells, held_out = (
-        own and population_of(networks.method, own) for own in (data.cells, data.held_out)
-    )
     own_data = TrainingData(cells, held_out=held_out, score=distances)
     population = yield from ensemble.fit(rng, own_data, settings.population)
     method = TableAudit(population.method, networks.method)
@@ -65,7 +77,11 @@ def fit(rng: np.random.Generator, data: TrainingData, settings: Settings) -> Tra
     if classes.any() or flags.any():
         scores = distances(population.method, population.params, sample, calibration)
     parting = parting_score(scores, cells.values.shape[1])
-    numbers = (np.array(x, np.float32) for x in (parting, THRESHOLD - parting, _CELL_WEIGHT))
-    calibration = Calibration._make([classes, flags, *numbers])
+    side = neutral.side
+    if not settings.population.clean:
+        rows = population_of(networks.method, sample)
+        side = anomalous_side(scores, *population.params.marginals.read(*rows)[1:])
+    found = classes, flags, parting, THRESHOLD - parting, _CELL_WEIGHT, side
+    calibration = Calibration._make(np.array(own, np.float32) for own in found)
     params = AuditParams(population.params, networks.params, calibration)
     return Trained(method, params, population.history | {"cell_loss": networks.history["loss"]})

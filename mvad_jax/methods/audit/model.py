@@ -24,6 +24,8 @@ class Calibration(NamedTuple):
     lift: Float[Array, ""]
     """Is added from the score `parting` on, which takes such rows above the threshold."""
     cell_weight: Float[Array, ""]
+    side: Float[Array, " readings"]
+    """The direction in which the high scores lie, by rank and by rarity, and then a constant."""
 
 
 @storable
@@ -40,7 +42,7 @@ class TableAudit:
 
     ensemble: TableEnsemble
     cellwise: CellwiseNetworks
-    ordinary_evidence: float = 1.5
+    ordinary_evidence: float = 2.2
     """Up to about so many nats, the cells add nothing."""
     ordinary_distance: float = 2.0
     """Up to here the ensemble's score stands as it is."""
@@ -50,7 +52,16 @@ class TableAudit:
         strong = jax.nn.softplus(2 * (evidence - self.ordinary_evidence)) / 2
         distance, calibration = self._distance(params, cells), params.calibration
         apart = jnp.clip(1 + 10 * (distance - calibration.parting), 0, 1)
-        return distance + calibration.lift * apart + calibration.cell_weight * strong
+        _, rank, rarity = self.ensemble.readings(
+            params.ensemble, population_of(self.cellwise, cells)
+        )
+        on_side = jnp.hstack([rank, rarity]) @ calibration.side[:-1] + calibration.side[-1]
+        return (
+            distance
+            + on_side.clip(-1, 1)
+            + calibration.lift * apart
+            + calibration.cell_weight * strong
+        )
 
     def attribute(self, params: AuditParams, cells: Cells) -> Attribution:
         """The wrong cell if there is one, and otherwise the cells that set the row apart."""

@@ -18,7 +18,7 @@ from mvad_jax.training import Run, Training
 THRESHOLD = 6.0
 """The score above which a row is flagged, in nats."""
 
-_STEPS, _FEWEST_STEPS, _MOST_PASSES = 400, 100, 20
+_STEPS, _FEWEST_STEPS, _MOST_PASSES = 400, 200, 20
 _DECAY = 2.0
 _SAMPLE_ROWS = 20_000
 _MOST_JUDGED, _MOST_CLASSES = 64, 1024
@@ -33,8 +33,8 @@ class Settings:
     epochs: int | None = None
     batch_size: int = 128
     learning_rate: float = 0.02
-    dropout: float = 0.1
-    error_share: float = 0.01
+    dropout: float = 0.2
+    error_share: float = 0.03
     sparsity: float = 0.8
 
 

@@ -125,13 +125,14 @@ class CellwiseNetworks:
     """No interval is narrower, which bounds how sure of a number a network can be."""
     suspect: float = 3.0
     """A cell that is odder than this is hidden from the other columns' networks."""
-    confidence: float = 0.75
+    confidence: float = 0.65
     """Tempers the networks' evidence, since narrow mixtures are surer than they are right."""
+    oddness_weight: float = 1.25
     common: float = 0.03
-    rule: tuple[float, float] = (3.5, 1.5)
-    """Beyond so many nats, evidence against a `common` value gains so much more for each.
+    rule: tuple[float, float, float] = (3.5, 1.3, 8.5)
+    """Against a `common` value, evidence from the first gains the second a nat, up to the third.
 
-    The penalty keeps a network from being as sure of a rule as a rule without exceptions deserves.
+    The penalty keeps a network from being as sure as a rule without exceptions deserves.
     """
     knee: float = 12.0
     """Evidence grows logarithmically beyond this."""
@@ -163,11 +164,20 @@ class CellwiseNetworks:
             rest = _log_ratio(self.judge(params, row, row.trusted & ~hidden))
             return hidden * (jax.nn.relu(against - 1) - jax.nn.relu(rest - 1)).sum(1, keepdims=True)
 
-        cleared = jax.lax.map(relief, suspects.T).sum(0).clip(0)
+        cleared = jax.lax.map(relief, suspects.T).sum(0).clip(0) * (against / 2).clip(0, 1)
         evidence = self._evidence(judged, verdict, cells)
         blame = jax.nn.softmax(evidence + _by_slot(judged, cleared), 1)
-        chance = _by_slot(judged, verdict.in_row)
-        return Findings(blame, _by_slot(judged, verdict.expected), chance, self._total(evidence))
+        # A number that is odd in its column may be just what its row foretells, and then the
+        # network has no better value to offer than the typical one.
+        count = len(judged.numbers)
+        change = jnp.abs(verdict.expected[:, :count] - row.size)
+        contradicted = (row.trusted & (against > 1.5))[:, :count]
+        near = change <= jnp.where(contradicted, 1e-3, jnp.abs(row.size) / 3)
+        foretold = jnp.pad(near & row.observed, ((0, 0), (0, against.shape[1] - count)))
+        is_measure = jnp.arange(evidence.shape[1])[None] < self.blocks.measures
+        typical = is_measure & _by_slot(judged, foretold)
+        expected = jnp.where(typical, 0, _by_slot(judged, verdict.expected))
+        return Findings(blame, expected, _by_slot(judged, verdict.in_row), self._total(evidence))
 
     def read(self, judged: Judged, cells: Cells) -> Row:
         """Works in NumPy if it is given NumPy."""
@@ -256,10 +266,12 @@ class CellwiseNetworks:
         return sparsity + hyper["decay"] * sum(jnp.square(own).sum() for own in later)
 
     def _evidence(self, judged: Judged, verdict: Verdict, cells: Cells) -> Float[Array, "n slots"]:
-        (onset, gain), nats = self.rule, _log_ratio(verdict)
-        gains = gain * jnp.minimum(verdict.in_column / self.common, 1) ** 4
-        against = _by_slot(judged, self.confidence * nats + gains * jax.nn.relu(nats - onset))
-        return self._bent(against) + self._bent(self.blocks.oddness_of(cells.values))
+        (onset, gain, highest), nats = self.rule, _log_ratio(verdict)
+        tempered = self.confidence * nats
+        extra = jax.nn.relu(jnp.minimum(gain * (nats - onset), highest - tempered))
+        against = tempered + extra * jnp.minimum(verdict.in_column / self.common, 1) ** 4
+        oddness = self.oddness_weight * self.blocks.oddness_of(cells.values)
+        return self._bent(_by_slot(judged, against)) + self._bent(oddness)
 
     def _bent(self, nats: Array) -> Array:
         return jnp.minimum(nats, self.knee) + 3 * jnp.log1p(jax.nn.relu(nats - self.knee) / 3)

@@ -76,7 +76,7 @@ class TableEnsemble:
     rarity_floor: float = 0.1
 
     def score(self, params: EnsembleParams, cells: Cells) -> Float[Array, " n"]:
-        readings = params.marginals.read(self.filled(params.autoencoders, cells), cells.observed)
+        readings = self.readings(params, cells)
         rarity = jnp.sqrt(jnp.sum(jnp.maximum(readings.rarity, 0) ** 2, 1) + self.rarity_floor)
         parts = [self.autoencoders.score(params.autoencoders, cells), rarity]
         for space, references in zip(self.spaces, params.references, strict=True):
@@ -90,9 +90,13 @@ class TableEnsemble:
         )
         return attribute_by_repair(functools.partial(self.score, params), cells, expected)
 
+    def readings(self, params: EnsembleParams, cells: Cells) -> CellMeasures:
+        """Each cell's size, rank and rarity."""
+        return params.marginals.read(self.filled(params.autoencoders, cells), cells.observed)
+
     def deviations(self, params: EnsembleParams, cells: Cells) -> Float[Array, "n d"]:
         """How much each cell sets its row apart, by all its readings and DERM's error."""
-        size, rank, rarity = params.marginals.read(cells.values, cells.observed)
+        size, rank, rarity = self.readings(params, cells)
         errors = (
             self.autoencoders.reconstruct(params.autoencoders, cells.values).mean(0) - cells.values
         )

@@ -103,7 +103,9 @@ class CellEncoder(ColumnEncoder):
                 self._usual(at, held, values),
             )
         names = np.array(list(self.layout.places), object)
-        return Reasons(names[chosen], seen, usual, np.take_along_axis(column_blame, chosen, 1))
+        typical = (slots < numbers.shape[1]) & (np.take_along_axis(expected, slots, 1) == 0)
+        ranked = np.take_along_axis(column_blame, chosen, 1)
+        return Reasons(names[chosen], seen, usual, ranked, typical)
 
     def _usual(self, at: int, table: TypedTable, values: np.ndarray) -> Any:
         slot, first_class = self.slots.all[at], len(self.slots.measures) + len(self.spans)

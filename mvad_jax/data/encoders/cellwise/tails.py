@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import re
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -16,6 +17,9 @@ _HEAVIEST = 0.7
 _HUGE = 1e150
 _RATIO_FLOOR, _RATIO_WEIGHT = 0.05, 0.5
 _LISTED_ROWS = 5
+# What programs and forms write where there is no measurement.
+_CODE = re.compile(r"-?(0|10*|9+[78]?(\.9+)?|8+|7+|255|3276[78]|65535|214748364[78]|1e\+\d+)")
+_COMMONEST_CODE, _COMMONEST_ZERO, _LARGEST_GROUP = 0.45, 0.15, 0.3
 
 
 class _Tail(NamedTuple):
@@ -109,9 +113,11 @@ def _measure(ordered: np.ndarray, clean: bool) -> list[float]:
     centre = ordered[len(ordered) // 2]
     sides = [ordered[ordered > centre] - centre, centre - ordered[ordered < centre][::-1]]
     apart = [math.inf, math.inf]
-    for side, zero in enumerate((-centre, centre)):
+    for side, sign in enumerate(() if clean else (1, -1)):
         distances = sides[side]
-        if not clean and (end := _bulk_size(distances, len(ordered), zero)) < len(distances):
+        if (end := _bulk_size(distances, sides[1 - side], len(ordered), centre, sign)) < len(
+            distances
+        ):
             sides[side], apart[side] = distances[:end], distances[end - 1 : end + 1] @ (0.25, 0.75)
     above, below = map(_fit_tail, sides)
     # With no tail of its own, a side follows the other's steps; with none, any change is odd.
@@ -124,6 +130,8 @@ def _measure(ordered: np.ndarray, clean: bool) -> list[float]:
     # A symmetrical law with so long an upper tail would have many negative values.
     unsigned = above and above.start > 1.5 * centre >= 0
     negative = scarcity(np.searchsorted(ordered, 0), len(ordered), 0.01) if unsigned else 0
+    if not clean and _has_negative_code(ordered):
+        negative = PLAINLY_ODD
     return [centre, *(above or bare), *(below or bare), *(by_ratio or none), *apart, negative]
 
 
@@ -150,23 +158,38 @@ def _fit_tail(distances: np.ndarray) -> _Tail | None:
     return _Tail(far, max(scale, far / 6, 1 / _HUGE), shape)
 
 
-def _bulk_size(distances: np.ndarray, rows: int, zero: float) -> int:
-    """How many of these rising distances come before a gap with a minority beyond it."""
+def _bulk_size(
+    distances: np.ndarray, others: np.ndarray, rows: int, centre: float, sign: int
+) -> int:
+    """How many of one side's rising distances come before a gap with a minority beyond it."""
     count = len(distances)
-    for end in np.flatnonzero(distances[1:] > 1.5 * distances[:-1]) + 1:
-        group, reach = count - int(end), distances[end - 1]
-        gap = distances[end] - reach
+    for end in map(int, np.flatnonzero(distances[1:] > 1.5 * distances[:-1]) + 1):
+        group, gap = count - end, distances[end] - distances[end - 1]
+        if group < max(3, _TAIL_SHARE * count) or end < min(group, rows / 10):
+            continue
+        reach = max(distances[end - 1], 3 * others[len(others) // 2] if others.size else 0)
+        value, share = centre + sign * distances[end], group / rows
+        tied = distances[end] == distances[end + group * 9 // 10 - 1]
         # Among few values, such as sizes that double, a long step is nothing special.
         values = np.count_nonzero(np.diff(distances[:end])) + 2
-        # A code such as -999 may be common. So may a zero, but then it is meant.
-        code = zero != distances[end] == distances[end + group * 9 // 10 - 1]
-        most = rows * (0.45 if code else 0.3 if gap > 10 * reach else 0.15)
-        minority = max(3, _TAIL_SHARE * count) <= group <= most and int(end) >= min(
-            group, rows / 10
-        )
-        if minority and gap > reach * 20 / values**1.5:
-            return int(end)
+        least = max(0.5, 20 / values**1.5)
+        if tied and _CODE.fullmatch(f"{value:.10g}"):
+            most = _COMMONEST_ZERO if value == 0 else _COMMONEST_CODE
+        else:  # The larger a group, the likelier that it is just another kind of row.
+            most, least = _LARGEST_GROUP, least * (1 + 20 * share * max(1, 20 / values))
+        if share <= most and gap > least * reach:
+            return end
     return count
+
+
+def _has_negative_code(ordered: np.ndarray) -> bool:
+    """Whether a measurement that is never negative has one negative value, such as -1 or -999."""
+    negatives = int(np.searchsorted(ordered, 0))
+    if not 0 < negatives <= _COMMONEST_CODE * len(ordered) or ordered[0] != ordered[negatives - 1]:
+        return False
+    values = np.unique(ordered[negatives:])
+    counts_down = ordered[0] == -1 and values[:2].tolist() == [0, 1]
+    return len(values) >= 20 and bool(_CODE.fullmatch(f"{ordered[0]:.10g}")) and not counts_down
 
 
 def _menu(ordered: np.ndarray) -> Menu | None:
