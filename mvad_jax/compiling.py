@@ -59,7 +59,7 @@ def bounded_jit(
                 fixed.append((at, args[at]))
                 traced[at] = None
         leaves, structure = jax.tree_util.tree_flatten((traced, kwargs))
-        shapes = tuple([getattr(leaf, "shape", None) for leaf in leaves])
+        shapes = tuple([getattr(leaf, "shape", ()) for leaf in leaves])
         return _PROGRAMS.get((new_program, tuple(fixed), structure, shapes), new_program)(*leaves)
 
     return call

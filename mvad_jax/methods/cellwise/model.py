@@ -52,7 +52,7 @@ class Blocks(NamedTuple):
 
     def oddness_of(self, features: Any) -> Any:
         xp = features.__array_namespace__()
-        return xp.expm1(features[:, -self.slots :]) if self.slots else xp.zeros_like(features)
+        return xp.exp(features[:, -self.slots :]) - 1 if self.slots else xp.zeros_like(features)
 
     def as_features(self, by_slot: Array, features: Array) -> Array:
         """One number for each slot, in the place of its oddness."""
@@ -271,10 +271,12 @@ class CellwiseNetworks:
         extra = jax.nn.relu(jnp.minimum(gain * (nats - onset), highest - tempered))
         against = tempered + extra * jnp.minimum(verdict.in_column / self.common, 1) ** 4
         oddness = self.oddness_weight * self.blocks.oddness_of(cells.values)
-        return self._bent(_by_slot(judged, against)) + self._bent(oddness)
+        # On a CPU this product is far quicker than a gather, which no loop around it vectorises.
+        to_slots = jnp.arange(against.shape[1])[:, None] == judged.places[None]
+        return self._bent(against) @ to_slots + self._bent(oddness)
 
     def _bent(self, nats: Array) -> Array:
-        return jnp.minimum(nats, self.knee) + 3 * jnp.log1p(jax.nn.relu(nats - self.knee) / 3)
+        return jnp.minimum(nats, self.knee) + 3 * jnp.log(1 + jax.nn.relu(nats - self.knee) / 3)
 
     def _total(self, evidence: Float[Array, "n slots"]) -> Float[Array, " n"]:
         return jax.nn.logsumexp(evidence, 1) - self.slot_penalty * math.log(evidence.shape[1])
