@@ -25,24 +25,25 @@ class ColumnNetworks(nn.Module):
     ) -> tuple[Float[Array, "outputs n numbers"], Float[Array, "n classes"]]:
         """`visible` says which features each column may see, and `owners` which classes are its."""
         (features, columns), (categories, classes) = visible.shape, owners.shape
-        numbers, width = columns - categories, self.width
+        numbers, width, rows = columns - categories, self.width, x.shape[0]
 
         def weights(name: str, *shape: int) -> Array:
             drawn = name == "kernel"
             return self.param(name, nn.initializers.lecun_normal() if drawn else nn.zeros, shape)
 
+        # Rows come last, so that the layers need no transposes between them.
         first = weights("kernel", features, columns * width) * visible.repeat(width, 1)
-        hidden = nn.relu(x @ first + weights("bias", 1, columns * width))
-        hidden = hidden.reshape(x.shape[0], columns, width).swapaxes(0, 1)
+        hidden = nn.relu(first.T @ x.T + weights("bias", columns * width, 1))
+        hidden = hidden.reshape(columns, width, rows)
         hidden += nn.relu(_Stacked(width, name="second")(hidden))
 
-        heads = hidden[:numbers] @ weights("heads", numbers, width, self.outputs)
-        heads = (heads + weights("head_bias", numbers, 1, self.outputs)).transpose(2, 1, 0)
+        heads = weights("heads", numbers, self.outputs, width) @ hidden[:numbers]
+        heads = (heads + weights("head_bias", numbers, self.outputs, 1)).transpose(1, 2, 0)
         line = x @ (weights("line", features, numbers) * visible[:, :numbers])
 
         by_class = owners[:, None] * weights("classes", 1, width, classes)
-        joined = hidden[numbers:].swapaxes(0, 1).reshape(x.shape[0], categories * width)
-        logits = joined @ by_class.reshape(categories * width, classes)
+        joined = hidden[numbers:].reshape(categories * width, rows)
+        logits = joined.T @ by_class.reshape(categories * width, classes)
         logits += x @ (weights("class_line", features, classes) * (visible[:, numbers:] @ owners))
         heads = jnp.concatenate([heads[:1] + line[None], heads[1:]])
         return heads, logits + weights("class_bias", 1, classes)
@@ -54,10 +55,9 @@ class _Stacked(nn.Module):
     width: int
 
     @nn.compact
-    def __call__(self, x: Float[Array, "columns n d"]) -> Float[Array, "columns n width"]:
-        columns, _, inputs = x.shape
-        kernel = self.param(
-            "kernel", nn.initializers.lecun_normal(), (inputs, columns * self.width)
-        )
-        bias = self.param("bias", nn.zeros, (columns, 1, self.width))
-        return x @ kernel.reshape(inputs, columns, self.width).swapaxes(0, 1) + bias
+    def __call__(self, x: Float[Array, "columns d n"]) -> Float[Array, "columns width n"]:
+        columns, inputs, _ = x.shape
+        shape = inputs, columns * self.width
+        kernel = self.param("kernel", nn.initializers.lecun_normal(), shape)
+        bias = self.param("bias", nn.zeros, (columns, self.width, 1))
+        return kernel.T.reshape(columns, self.width, inputs) @ x + bias

@@ -51,8 +51,8 @@ class Blocks(NamedTuple):
         return (features[:, start : start + self.classes] / self.code_unit).round()
 
     def oddness_of(self, features: Any) -> Any:
-        xp = features.__array_namespace__()
-        return xp.exp(features[:, -self.slots :]) - 1 if self.slots else xp.zeros_like(features)
+        """As `log(1 + nats)`."""
+        return features[:, -self.slots :] if self.slots else 0 * features
 
     def as_features(self, by_slot: Array, features: Array) -> Array:
         """One number for each slot, in the place of its oddness."""
@@ -184,7 +184,7 @@ class CellwiseNetworks:
         xp, blocks = cells.values.__array_namespace__(), self.blocks
         values, observed = (blocks.numbers_of(own)[:, judged.numbers] for own in cells)
         slots = xp.concat([judged.numbers, blocks.numbers + judged.categories])
-        trusted = blocks.oddness_of(cells.values)[:, slots] <= self.suspect
+        trusted = blocks.oddness_of(cells.values)[:, slots] <= math.log1p(self.suspect)
         codes = blocks.codes_of(cells.values)[:, judged.categories]
         return Row(*judged.quantiles.intervals(values), values, observed, codes, trusted)
 
@@ -220,7 +220,7 @@ class CellwiseNetworks:
         spread = jnp.linspace(-1, 1, self.components)[:, None, None]  # Else they would stay equal.
         centres = shift[None] + offsets + 0.2 * spread
         sharpness = jnp.exp(jnp.clip(sharpness + 0.3 * spread + 0.2, -2, 4))
-        weights = jax.nn.softmax(logits, 0)
+        weights = jnp.exp(logits.clip(-20, 20))
 
         middle, quantiles = (row.low + row.high) / 2, judged.quantiles
         low = jnp.minimum(row.low, middle - self.resolution / 2)
@@ -228,7 +228,8 @@ class CellwiseNetworks:
         low = jnp.where(row.low <= quantiles.lows[None, :, 0], -_ENDLESS, low)
         high = jnp.where(row.high >= quantiles.highs[None, :, -1], _ENDLESS, high)
         ends = ((end[None] - centres) * sharpness for end in (low, high))
-        in_row = (weights * losses.logistic_interval(*ends)).sum(0)
+        # Python's sum fuses with its terms, and on a CPU a reduction does not.
+        in_row = sum(weights * losses.logistic_interval(*ends)) / sum(weights)
 
         usual = judged.gap_shares[None]
         odds = usual * jnp.exp(gap_logit.clip(-20, 20))
@@ -270,7 +271,7 @@ class CellwiseNetworks:
         tempered = self.confidence * nats
         extra = jax.nn.relu(jnp.minimum(gain * (nats - onset), highest - tempered))
         against = tempered + extra * jnp.minimum(verdict.in_column / self.common, 1) ** 4
-        oddness = self.oddness_weight * self.blocks.oddness_of(cells.values)
+        oddness = self.oddness_weight * (jnp.exp(self.blocks.oddness_of(cells.values)) - 1)
         # On a CPU this product is far quicker than a gather, which no loop around it vectorises.
         to_slots = jnp.arange(against.shape[1])[:, None] == judged.places[None]
         return self._bent(against) @ to_slots + self._bent(oddness)
