@@ -61,11 +61,13 @@ def dot_figure(summary: Summary, measure: str = "AUROC") -> Figure:
     return figure
 
 
-def versus(axes: Axes, aurocs: pd.DataFrame, rival: str, ours: str, label: str = "") -> None:
+def versus(
+    axes: Axes, aurocs: pd.DataFrame, rival: str, ours: str, label: str = "", measure: str = "AUROC"
+) -> None:
     """A dot for each row, above the diagonal where `ours` leads."""
     axes.scatter(aurocs[rival], aurocs[ours], s=18, label=label)
     axes.axline((1, 1), slope=1, color="0.8", zorder=0)
-    axes.set(xlabel=f"AUROC of {rival}", ylabel=f"AUROC of {ours}")
+    axes.set(xlabel=f"{measure} of {rival}", ylabel=f"{measure} of {ours}")
 
 
 def mosaic(

@@ -42,7 +42,7 @@ def adbench(study: Study, *names: str) -> Iterator[Labelled]:
 
 
 def oddbench(study: Study, folder: str = "oddbench") -> Iterator[Labelled]:
-    """OddBench's sets, or others in their form, each with its two splits joined. A quick run has none."""
+    """OddBench's sets, or others in their form, with their splits joined. A quick run has none."""
     for path in [] if study.quick else study.files(f"{folder}/*.npz"):
         with np.load(path) as file:
             truth = np.r_[np.zeros(len(file["train"])), file["test_labels"]]

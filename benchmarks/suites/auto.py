@@ -19,6 +19,12 @@ def run(data: Path) -> None:
         lambda: mv.AutoDetector().fit(x),
         lambda: IsolationForest(n_jobs=-1).fit(x).score_samples(x),
     )
+    wide = x.ravel()[: 600 * 1500].reshape(600, 1500)
+    compare(
+        "Fitting and scoring 600 x 1,500, against IsolationForest",
+        lambda: mv.AutoDetector().fit(wide),
+        lambda: IsolationForest(n_jobs=-1).fit(wide).score_samples(wide),
+    )
     compare(
         "A first fit of 2,000 x 21 in a new process, against PyOD's AutoEncoder",
         lambda: in_new_process(fit_source(OURS, (2_000, 21))),

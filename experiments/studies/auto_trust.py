@@ -84,5 +84,5 @@ def run(study: Study) -> None:
     )
 
     figure, (axes,) = panels(size=(4, 4))
-    versus(axes, by_set, "kNN", "AutoDetector")
+    versus(axes, by_set, "kNN", "AutoDetector", measure="Average precision")
     study.figure("average_precision", figure)

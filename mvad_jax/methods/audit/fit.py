@@ -77,7 +77,7 @@ def fit(rng: np.random.Generator, data: TrainingData, settings: Settings) -> Tra
     if classes.any() or flags.any():
         scores = distances(population.method, population.params, sample, calibration)
     parting = parting_score(scores, cells.values.shape[1])
-    side = neutral.side
+    side = np.asarray(neutral.side)
     if not settings.population.clean:
         rows = population_of(networks.method, sample)
         side = anomalous_side(scores, *population.params.marginals.read(*rows)[1:])

@@ -129,7 +129,7 @@ class CellwiseNetworks:
     """Tempers the networks' evidence, since narrow mixtures are surer than they are right."""
     oddness_weight: float = 1.25
     common: float = 0.03
-    rule: tuple[float, float, float] = (3.5, 1.3, 8.5)
+    rule: tuple[float, float, float] = (3.5, 2.0, 8.5)
     """Against a `common` value, evidence from the first gains the second a nat, up to the third.
 
     The penalty keeps a network from being as sure as a rule without exceptions deserves.

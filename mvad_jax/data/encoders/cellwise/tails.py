@@ -151,7 +151,12 @@ def _fit_tail(distances: np.ndarray) -> _Tail | None:
     far, middle, near = (
         float(distances[max(count - round(beyond * factor**power), 0)]) for power in range(3)
     )
-    lightest = min(0.02 + 1.5 / math.sqrt(count), _HEAVIEST)  # Few values cannot rule out more.
+    # Few values cannot rule out a heavy tail, and the skew of the bulk may foretell one: in an
+    # exponential law the last percentile lies 6.6 times as far out as the median.
+    skew = (
+        0.42 * (math.log(far) - math.log(6.6 * distances[count // 2] + 1 / _HUGE)) if far > 0 else 0
+    )
+    lightest = min(max(0.02 + 1.5 / math.sqrt(count), skew), _HEAVIEST)
     spreading = (far - middle) / (middle - near) if far > middle > near else 1
     shape = min(max(math.log(spreading or 1) / math.log(factor), lightest), _HEAVIEST)
     scale = shape * (far - near) / (1 - factor ** (-2 * shape))
