@@ -26,6 +26,7 @@ from mvad_jax.methods.ensemble.flags import EnsembleDetails, ensemble_cut
 from mvad_jax.storable import storable
 
 _MOST_ROWS = 64_000  # As many as the networks' steps can see.
+_HIDDEN = (64, 32)  # Also for a wide table, where they would take most of the time.
 _SHARE = number("a number between 0 and 1", lambda v: 0 < v < 1)
 
 
@@ -68,7 +69,9 @@ class Ensemble(Detector):
 
     def plan(self, inputs: Inputs) -> Plan:
         pace = pace_of(self)
-        population = ensemble.Settings(self.contamination == 0, derm.Settings(**pace))
+        population = ensemble.Settings(
+            self.contamination == 0, derm.Settings(hidden=_HIDDEN, **pace)
+        )
         return Plan(
             audit.fit,
             audit.Settings(population, cellwise.Settings(**pace)),
