@@ -19,7 +19,7 @@ from mvad_jax.fitting.fitted import Fitted
 from mvad_jax.fitting.plan import Inputs, Plan
 from mvad_jax.methods.audit import fit as audit
 from mvad_jax.methods.cellwise import fit as cellwise
-from mvad_jax.methods.cellwise.model import Blocks
+from mvad_jax.methods.cellwise.records import Blocks
 from mvad_jax.methods.derm import fit as derm
 from mvad_jax.methods.ensemble import fit as ensemble
 from mvad_jax.methods.ensemble.flags import EnsembleDetails, ensemble_cut
@@ -93,10 +93,8 @@ def columns_of(encoder: CellEncoder) -> cellwise.Columns:
     """What the methods need to know of the encoder's features."""
     slots = encoder.slots
     numbers = [*slots.measures, *slots.calendars]
-    # Parts of the calendar foretell each other only within the training period.
-    alone = np.array(
-        [slot.kind in ("number", "category", "delay") for slot in numbers + slots.classes]
-    )
+    # Readings of dates foretell each other by arithmetic, or only within the training period.
+    alone = np.array([slot.kind in ("number", "category") for slot in numbers + slots.classes])
     return cellwise.Columns(
         Blocks(
             len(slots.measures), len(slots.calendars), len(slots.classes), len(slots.all), CODE_UNIT

@@ -95,6 +95,12 @@ def test_a_score_depends_on_its_row_alone(fit):
     assert_array_equal(fit.detector.predict(fit.data, **fit.given()), fit.detector.labels_)
 
 
+def test_rounding_changes_no_flag(fit):
+    if fit.data.ndim == 2:
+        for rounded in (fit.data.astype("float32"), fit.data.round(4)):
+            assert_array_equal(fit.detector.predict(rounded, **fit.given()), fit.detector.labels_)
+
+
 def test_one_seed_gives_one_result_with_no_new_compiling_or_global_effect(fit, compilations):
     def global_state():
         return random.getstate(), str(np.random.get_state()), dict(jax.config.values)  # noqa: NPY002

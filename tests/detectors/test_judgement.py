@@ -113,3 +113,22 @@ def test_a_shared_sentinel_is_flagged_in_every_row():
 def test_epochs_reach_both_networks():
     history = mv.AutoDetector(epochs=3).fit(invoices()).history_
     assert len(history["loss"]) == len(history["cell_loss"]) == 3
+
+
+def test_a_table_of_categories_alone():
+    table = invoices()[["city", "country", "channel"]]
+    table.loc[5, "country"] = "Peru" if table.loc[5, "country"] != "Peru" else "India"
+    detector = mv.AutoDetector().fit(table)
+    assert np.flatnonzero(detector.labels_).tolist() == [5]
+    assert abs(np.median(detector.decision_scores_)) < 1
+
+
+def test_a_wild_year_that_the_sample_missed_ranks_first_under_another_detector(tmp_path):
+    table = pd.DataFrame({"load": np.random.default_rng(0).normal(size=50_000), "year": 2019})
+    table.loc[40_000, "year"] = 20199
+    table.to_parquet(tmp_path / "rows.parquet")
+    detector = mv.GDE().fit(mv.stream(tmp_path / "rows.parquet", memory=5e5))
+    assert 40_000 not in detector.sampled_rows_
+    assert detector.decision_scores_.argmax() == 40_000
+    (reason,) = detector.explain(table[40_000:40_001], top=1).itertuples()
+    assert (reason.column, reason.observed, reason.expected) == ("year", 20199, 2019)

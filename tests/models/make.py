@@ -1,6 +1,10 @@
-"""Add the model files that the current format lacks. None is replaced."""
+"""Add the model files that the current format lacks. None is replaced.
+
+Names such as DERM.table, given as arguments, limit it to those.
+"""
 
 import json
+import sys
 import warnings
 from pathlib import Path
 
@@ -90,6 +94,8 @@ def main():
     record = folder / "findings.json"
     found = json.loads(record.read_text()) if record.exists() else {}
     for name, fit in recipes().items():
+        if sys.argv[1:] and name not in sys.argv[1:]:
+            continue
         if not (path := folder / f"{name}.mvad").exists():
             detector = fit()
             detector.save(path)

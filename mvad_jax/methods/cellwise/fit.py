@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from mvad_jax.methods.cellwise.model import Blocks, CellwiseNetworks, Judged, masks
+from mvad_jax.methods.cellwise.model import CellwiseNetworks, masks
 from mvad_jax.methods.cellwise.quantiles import Quantiles
+from mvad_jax.methods.cellwise.records import Blocks, Judged
 from mvad_jax.methods.template import Cells, Trained, TrainingData
 from mvad_jax.networks import initialize
 from mvad_jax.numerics.blocks import take_rows

@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -10,7 +10,7 @@ import optax
 from jaxtyping import Array, Bool, Float, Int, Key, PyTree, Scalar
 
 from mvad_jax import losses
-from mvad_jax.methods.cellwise.quantiles import Quantiles
+from mvad_jax.methods.cellwise.records import Blocks, Findings, Judged, Row, Verdict
 from mvad_jax.methods.template import Attribution, Cells, memoized
 from mvad_jax.networks import ColumnNetworks, noise
 from mvad_jax.storable import storable
@@ -20,94 +20,6 @@ from mvad_jax.training.annealing import annealed
 _FEATURES_OF_A_NUMBER = 4
 _SUSPECTS = 3
 _ENDLESS = 15.0
-
-
-@storable
-class Blocks(NamedTuple):
-    """How many slots of each kind a row has, and so where its features lie.
-
-    The features are the measures, each class slot's rarity, the calendar places, the class codes,
-    and then `log(1 + oddness)` of every slot. A bare matrix of measures has no oddness.
-    """
-
-    measures: int
-    calendars: int = 0
-    classes: int = 0
-    slots: int = 0
-    code_unit: float = 1.0
-
-    @property
-    def numbers(self) -> int:
-        return self.measures + self.calendars
-
-    def numbers_of(self, features: Any) -> Any:
-        """The measures and the calendar places."""
-        start = self.measures + self.classes
-        parts = [features[:, : self.measures], features[:, start : start + self.calendars]]
-        return features.__array_namespace__().concat(parts, axis=1)
-
-    def codes_of(self, features: Any) -> Any:
-        start = self.numbers + self.classes
-        return (features[:, start : start + self.classes] / self.code_unit).round()
-
-    def oddness_of(self, features: Any) -> Any:
-        """As `log(1 + nats)`."""
-        return features[:, -self.slots :] if self.slots else 0 * features
-
-    def as_features(self, by_slot: Array, features: Array) -> Array:
-        """One number for each slot, in the place of its oddness."""
-        return jnp.pad(by_slot, ((0, 0), (features.shape[1] - by_slot.shape[1], 0)))
-
-
-@storable
-class Judged(NamedTuple):
-    """The slots that have a network, numbers first, and their own laws."""
-
-    numbers: Int[Array, " numbers"]
-    categories: Int[Array, " categories"]
-    """Counted among the class slots."""
-    quantiles: Quantiles
-    gap_shares: Float[Array, " numbers"]
-    """0 where a gap only means that nothing is known."""
-    owners: Int[Array, " classes"]
-    codes: Float[Array, " classes"]
-    shares: Float[Array, " classes"]
-    doubts: Float[Array, " classes"]
-    """The least likelihood ratio of a class, since a few rows cannot show where it never occurs."""
-    groups: Int[Array, " judged"]
-    """Slots of one group are hidden from each other."""
-    places: Int[Array, " slots"]
-    """Each slot's place among the judged, or one past the last."""
-
-
-class Row(NamedTuple):
-    """The judged cells of a batch, as the networks read them."""
-
-    low: Float[Array, "n numbers"]
-    high: Float[Array, "n numbers"]
-    size: Float[Array, "n numbers"]
-    observed: Bool[Array, "n numbers"]
-    codes: Float[Array, "n categories"]
-    trusted: Bool[Array, "n judged"]
-
-
-class Verdict(NamedTuple):
-    """For each judged cell: its probability given its row and in its column, and the likeliest."""
-
-    in_row: Float[Array, "n judged"]
-    in_column: Float[Array, "n judged"]
-    expected: Float[Array, "n judged"]
-    doubt: Float[Array, "n judged"]
-    """The least that the ratio of the two is taken to be. It is 1 for what was never learnt."""
-
-
-class Findings(NamedTuple):
-    """For each slot: its share of the blame, the feature expected, and its chance given its row."""
-
-    blame: Float[Array, "n slots"]
-    expected: Float[Array, "n slots"]
-    chance: Float[Array, "n slots"]
-    score: Float[Array, " n"]
 
 
 @storable

@@ -10,7 +10,13 @@ from jaxtyping import PyTree
 from mvad_jax.methods.derm import fit as derm
 from mvad_jax.methods.ensemble.landmarks import Landmarks
 from mvad_jax.methods.ensemble.marginals import Marginals
-from mvad_jax.methods.ensemble.model import EnsembleParams, Scale, Space, TableEnsemble
+from mvad_jax.methods.ensemble.model import (
+    LEAST_OFFSET,
+    EnsembleParams,
+    Scale,
+    Space,
+    TableEnsemble,
+)
 from mvad_jax.methods.one_class import NeighborDistance, fit_classifier
 from mvad_jax.methods.template import Cells, Trained, TrainingData
 from mvad_jax.numerics.blocks import map_blocks
@@ -67,7 +73,8 @@ def fit(rng: np.random.Generator, data: TrainingData, settings: Settings) -> Tra
     some = Cells(sample.values[:_SCALE_ROWS], sample.observed[:_SCALE_ROWS])
     alone = (with_scale(Scale.of_one(part, len(shares))) for part in range(len(shares)))
     logs = [data.score(method, probe, some) for probe in alone]
-    params = with_scale(Scale.fit(np.exp(np.stack(logs, 1), dtype=float), np.array(shares)))
+    parts = (np.exp(np.stack(logs, 1), dtype=float) - LEAST_OFFSET).clip(0)
+    params = with_scale(Scale.fit(parts, np.array(shares)))
     if settings.clean and data.held_out is not None:
         params = _with_held_out(rng, method, params, data.held_out)
     return Trained(method, params, networks.history)

@@ -17,6 +17,8 @@ from mvad_jax.methods.template import Attribution, Cells
 from mvad_jax.numerics.blocks import map_rows
 from mvad_jax.storable import storable
 
+LEAST_OFFSET = 1e-6
+
 
 @storable
 class Space(NamedTuple):
@@ -43,13 +45,13 @@ class Scale(NamedTuple):
     @classmethod
     def of_one(cls, part: int, parts: int) -> "Scale":
         """The scale on which the score is the logarithm of one part."""
-        offsets, weights = np.full(parts, 1e-6), np.arange(parts) == part
+        offsets, weights = np.full(parts, LEAST_OFFSET), np.arange(parts) == part
         return cls._make(np.asarray(x, np.float32) for x in (offsets, weights, 0))
 
     @classmethod
     def fit(cls, parts: np.ndarray, shares: np.ndarray) -> "Scale":
         """Make each part's median 0 and its deviation its share, over `(rows, parts)`."""
-        offsets = parts.mean(0) / 10 + 1e-6
+        offsets = parts.mean(0) / 10 + LEAST_OFFSET
         logs = np.log(parts + offsets)
         medians = np.median(logs, 0)
         weights = shares / shares.sum() / (1.25 * np.abs(logs - medians).mean(0) + 1e-2)

@@ -116,10 +116,27 @@ def test_every_kind_of_table_gives_the_same_features():
         ("n", [None] * 100, "empty"),
         ("n", [f"seen by the {n} gate" for n in range(100)], "free text"),
         ("n", [5.0] * 100, "number"),
+        ("response_time", RNG.gamma(9, 20, 100), "number"),
+        ("reynolds_number", RNG.normal(5e6, 5e5, 100).round(), "number"),
+        ("pay_to_date", RNG.normal(42_000, 3000, 100).round(), "number"),
+        ("density", RNG.normal(5e16, 4e15, 100), "number"),
+        ("days_per_week", RNG.integers(1, 4, 100), "number"),
+        ("description", RNG.choice(["a b c", "d e f"], 100), "category"),
+        ("year", [*RNG.integers(2011, 2014, 99), 20199], "calendar year"),
+        ("month", RNG.integers(1, 3, 100), "calendar part"),
+        ("month", np.arange(100) % 12 + 1, "number"),
     ],
 )
 def test_column_roles(name, cells, expected):
-    assert role(name, cells) == expected
+    for ordered in (cells, RNG.permutation(cells), np.sort(cells) if cells[0] else cells):
+        assert role(name, list(ordered)) == expected
+
+
+def test_a_common_fraction_is_the_same_after_rounding():
+    lengths = RNG.integers(9, 40, (500, 1)) / 2.54
+    encoder = fit(lengths)
+    for rounded in (lengths.astype("float32"), lengths.round(2)):
+        assert_array_equal(encode(encoder, rounded), encode(encoder, lengths))
 
 
 def test_a_stated_type_overrules_the_guess():

@@ -1,4 +1,4 @@
-"""The fitted encoder, whose features are laid out as `methods.cellwise.Columns` describes."""
+"""The fitted encoder, whose features lie as `methods.cellwise.records.Blocks` describes."""
 
 import dataclasses
 import functools
