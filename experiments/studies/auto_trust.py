@@ -31,8 +31,8 @@ def for_peers(table: pd.DataFrame) -> np.ndarray:
     numbers = table.select_dtypes("number")
     texts = table.drop(columns=numbers.columns).astype(str).fillna("")
     frequencies = texts.apply(lambda column: np.log(column.map(column.value_counts())))
-    indicators = pd.get_dummies(texts.loc[:, texts.nunique() <= 20])
-    parts = [numbers.fillna(numbers.median()), table.isna(), frequencies, indicators]
+    indicators = [pd.get_dummies(own) for _, own in texts.items() if own.nunique() <= 20]
+    parts = [numbers.fillna(numbers.median()), table.isna(), frequencies, *indicators]
     return np.hstack([part.to_numpy(float) for part in parts])
 
 

@@ -48,6 +48,7 @@ def _frame(parts: list[Reasons]) -> "pd.DataFrame":
         "observed": observed.ravel(),
         "expected": expected.ravel(),
         "share": blame.ravel().astype(float).clip(0, 1),
-        "typical": typical.ravel(),
     }
+    if typical is not None:
+        fields["typical"] = typical.ravel()
     return pd.DataFrame(fields).infer_objects()

@@ -49,4 +49,4 @@ def knot_below(knots: Float[Array, "d knots"], values: Float[Array, "n d"]) -> A
 
 def at_places(table: Any, places: Any) -> Any:
     """The entries of the tables at these places."""
-    return table.reshape(-1).take(places, mode="clip")
+    return table.reshape(-1).take(places, mode="clip") if table.size else 0.0 * places

@@ -47,7 +47,7 @@ def test_labels_tell_which_way_round_the_examples_lie(tmp_path, stored, beside, 
 
 def test_a_detector_of_tables_gets_a_column_for_each_pixel(tmp_path):
     np.save(tmp_path / "set.npy", IMAGES)
-    table = mv.DERM().read(str(tmp_path / "set.npy"))
+    table = mv.GDE().read(str(tmp_path / "set.npy"))
     np.testing.assert_array_equal(table.numbers, IMAGES.reshape(5, 12))
     images = mv.RDA().read(tmp_path / "set.npy")
     assert images.shape == (5, 4, 3, 1)

@@ -66,6 +66,11 @@ def test_nothing_is_found_in_noise(law):
     assert not mv.AutoDetector().fit(noise).labels_.any()
 
 
+def test_rare_flags_in_a_short_table_are_not_odd():
+    flags = np.random.default_rng(0).random((300, 8)) < 0.02
+    assert mv.AutoDetector().fit(flags).labels_.mean() < 0.005
+
+
 @pytest.mark.parametrize("count", [2, 100])
 def test_the_flags_are_the_anomalies(count):
     x = np.random.default_rng(0).normal(size=(2000, 8))

@@ -25,14 +25,14 @@ class Reasons(NamedTuple):
     observed: np.ndarray
     expected: np.ndarray
     blame: np.ndarray
-    typical: Any = False
-    """Where `expected` is the column's typical value, and not one that the row suggests."""
+    typical: np.ndarray | None = None
+    """Where `expected` is the column's typical value, and not the row's, if that is known."""
 
     @classmethod
     def joined(cls, parts: Sequence["Reasons"], axis: int) -> "Reasons":
         """Those of more rows along axis 0, or more causes along axis 1."""
-        whole = [p._replace(typical=np.broadcast_to(p.typical, p.blame.shape)) for p in parts]
-        return cls(*(np.concatenate(field, axis) for field in zip(*whole, strict=True)))
+        fields: list[Any] = [own for own in zip(*parts, strict=True) if own[0] is not None]
+        return cls(*(np.concatenate(field, axis) for field in fields))
 
 
 class Encoder(Protocol):

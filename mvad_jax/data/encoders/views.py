@@ -153,7 +153,7 @@ class ViewsEncoder:
                 found.append(reasons._replace(column=in_view(reasons.column)))
         joined = Reasons.joined(found, axis=1)
         chosen = largest(joined.blame, top)
-        return Reasons(*(np.take_along_axis(field, chosen, 1) for field in joined))
+        return Reasons(*(np.take_along_axis(field, chosen, 1) for field in joined[:4]))
 
     def _label(self, view: Name, column: Name) -> Name:
         return column if self.one_table else f"{view}.{column}"

@@ -31,7 +31,7 @@ def flag_allowances(excess: np.ndarray, measures: np.ndarray) -> np.ndarray:
     """The same for each measure that is mostly at its median, like a flag, when it is not."""
     raised = measures != 0
     counts = raised.sum(0)
-    common = counts >= max(_FEWEST_ROWS, _COMMON_SHARE * len(excess))
+    common = counts >= max(2, _COMMON_SHARE * len(excess))
     allowances = np.zeros(len(counts))
     for at in np.flatnonzero(common & (counts <= (1 - _MOSTLY) * len(excess))):
         allowances[at] = _allowance(excess[raised[:, at]])

@@ -66,7 +66,7 @@ def test_other_features_become_a_table_without_the_target(folder):
     assert dataset.columns["label"].tolist() == [1]
 
 
-@pytest.mark.parametrize("detector", ["RDA", "DERM"])
+@pytest.mark.parametrize("detector", ["RDA", "GDE"])
 @pytest.mark.parametrize("kind", ["table", "images"])
 def test_detectors_fit_and_score_by_name(folder, detector, kind):
     x, _ = (samples.stripes if kind == "images" else samples.plane)(400, 12)
