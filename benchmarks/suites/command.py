@@ -60,7 +60,7 @@ def run(data: Path) -> None:
                     print(f"detect, {name}, {turn}: {cost}", flush=True)
         compare(
             "detect on the last file, against PyArrow and a fit in Python",
-            lambda: mvad("detect", source, "-o", target),
+            lambda: mvad("detect", source, "-o", target.with_stem("ours")),
             lambda: in_new_process(LIBRARIES.format(source=source, target=target)),
             repeats=1,
         )
