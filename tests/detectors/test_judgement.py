@@ -132,3 +132,10 @@ def test_a_wild_year_that_the_sample_missed_ranks_first_under_another_detector(t
     assert detector.decision_scores_.argmax() == 40_000
     (reason,) = detector.explain(table[40_000:40_001], top=1).itertuples()
     assert (reason.column, reason.observed, reason.expected) == ("year", 20199, 2019)
+
+
+def test_a_small_category_whose_rows_agree_is_not_odd():
+    table = invoices()
+    table.loc[:5, "vendor"] = "new"
+    table.loc[6:, "vendor"] = table["vendor"].str[:2]
+    assert not mv.AutoDetector().fit(table).labels_[:6].any()

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-_FEWEST_ROWS = 10
+_FEWEST_ROWS = 5
 _COMMON_SHARE = 0.005
 _MOSTLY = 0.8
 _USUAL_QUANTILE = 0.97
