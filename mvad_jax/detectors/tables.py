@@ -11,8 +11,8 @@ from mvad_jax.detectors.settings import (
     FRACTION,
     NON_NEGATIVE,
     POSITIVE,
+    RATE,
     UNSET,
-    number,
     setting,
 )
 from mvad_jax.fitting.fitted import Fitted
@@ -27,7 +27,6 @@ from mvad_jax.storable import storable
 
 _MOST_ROWS = 64_000  # As many as the networks' steps can see.
 _HIDDEN = (64, 32)  # Also for a wide table, where they would take most of the time.
-_SHARE = number("a number between 0 and 1", lambda v: 0 < v < 1)
 
 
 @storable
@@ -49,7 +48,7 @@ class Cellwise(Detector):
     batch_size: int = setting(cellwise.Settings.batch_size, COUNT)
     learning_rate: float = setting(cellwise.Settings.learning_rate, POSITIVE)
     dropout: float = setting(cellwise.Settings.dropout, FRACTION)
-    error_share: float = setting(cellwise.Settings.error_share, _SHARE)
+    error_share: float = setting(cellwise.Settings.error_share, RATE)
     sparsity: float = setting(cellwise.Settings.sparsity, NON_NEGATIVE)
 
     def plan(self, inputs: Inputs) -> Plan:

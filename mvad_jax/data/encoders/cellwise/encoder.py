@@ -108,7 +108,7 @@ class CellEncoder(ColumnEncoder):
         return Reasons(names[chosen], seen, usual, ranked, typical)
 
     def _usual(self, at: int, table: TypedTable, values: np.ndarray) -> Any:
-        slot, first_class = self.slots.all[at], len(self.slots.measures) + len(self.spans)
+        slot, first_class = self.slots.all[at], self.slots.first_class
         if slot.kind == "watched":
             return typical_of(self.layout, slot.column)
         if at >= first_class:
@@ -137,7 +137,7 @@ class CellEncoder(ColumnEncoder):
         places = (times - first) / np.maximum(last - first, 1)
         places[(times < first) | (times > last)] = np.nan
 
-        first_class = measured.shape[1] + len(self.spans)
+        first_class = self.slots.first_class
         oddness = np.zeros((rows, len(slots.all)), np.float32)
         oddness[:, : measured.shape[1]] = self.tails.oddness(measured)
         oddness[:, first_class : first_class + len(readings)] = class_oddness
@@ -167,7 +167,7 @@ class CellEncoder(ColumnEncoder):
 
     def _coded(self, measured: np.ndarray) -> set[int]:
         """The slots whose levels may excuse others: classes, and small whole numbers."""
-        first_class = measured.shape[1] + len(self.spans)
+        first_class = self.slots.first_class
         coded = np.flatnonzero((_levels(measured) < LEVELS - 1).sum(0) >= FEWEST_ROWS)
         classes = range(first_class, first_class + len(self.classes))
         return set([*classes, *coded.tolist()][:_MOST_EXCUSING])

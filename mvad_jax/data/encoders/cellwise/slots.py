@@ -107,6 +107,11 @@ class Slots:
     def all(self) -> list[Slot]:
         return [*self.measures, *self.calendars, *self.classes, *self.watched]
 
+    @property
+    def first_class(self) -> int:
+        """Where the classes begin among `all`."""
+        return len(self.measures) + len(self.calendars)
+
     def measured(self, table: TypedTable) -> np.ndarray:
         """The measures, as a matrix."""
         plain = self._plain(table.layout) if table.layout.fences else slice(None)
