@@ -22,7 +22,7 @@ from mvad_jax.fitting.training_set import TrainingSet
 from mvad_jax.methods.template import Cells, Method, Trained, TrainingData
 from mvad_jax.numerics.blocks import take_rows
 from mvad_jax.numerics.sampling import fixed_sample, some_of
-from mvad_jax.training import Callback, DivergenceError, Optimizer, Training
+from mvad_jax.training import Callback, DivergenceError, Optimizer, Training, fetched
 
 THRESHOLD_ROWS = 250_000
 
@@ -77,10 +77,10 @@ def fit(job: Job, given: TrainingSet, devices: Sequence[Any]) -> Training[Fitted
 
     training = plan.fit(rng, data, plan.settings)
     trained = training if isinstance(training, Trained) else (yield from training)
-    trained = dataclasses.replace(trained, params=jax.device_get(trained.params))
+    trained = dataclasses.replace(trained, params=fetched(trained.params))
 
-    scorer = Scorer(trained.method, jax.device_put(trained.params))
-    parts = _finite(scorer.parts(encoded.features, known.condition, devices))
+    scorer = Scorer(trained.method, trained.params)
+    parts = _finite((yield from scorer.parts_together(encoded.features, known.condition, devices)))
     # One unit out of range outweighs any difference that the method saw in training.
     range_weight = float(np.ptp(take_rows(parts[:, 0], trained_on))) or 1.0
     scores = parts @ (1.0, range_weight)

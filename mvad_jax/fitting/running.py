@@ -25,6 +25,8 @@ from mvad_jax.training import (
     train_together,
     with_optimizer,
 )
+from mvad_jax.training.calls import Call, answer
+from mvad_jax.training.sharing import sharing
 
 RUNNING_SETTINGS = ("checkpoint", "devices", "progress")
 """They say where and how visibly a fit runs, and leave its result alone."""
@@ -37,7 +39,7 @@ def fit_together(
     devices: Devices,
     progress: bool,
 ) -> list[Fitted | DivergenceError]:
-    """Each job's result. Whenever they all wait for a run, those runs are trained together."""
+    """Each job's result. Once they all wait, their calls or else their runs are done together."""
     mesh = training_mesh(devices, len(jobs))
     if mesh and mesh.is_multi_process:
         _check_processes_agree(_fingerprint(jobs, given, "several processes need"))
@@ -45,11 +47,14 @@ def fit_together(
     outcomes: dict[int, Any] = dict.fromkeys(range(len(jobs)))  # None starts a generator.
     results, untrained = {}, set(outcomes)
     with contextlib.ExitStack() as stack:
+        if len(jobs) > 1:
+            stack.enter_context(sharing())
         if checkpoint is not None:  # Named for the settings and data, so no other fit resumes it.
             folder = Path(checkpoint) / _fingerprint(jobs, given, "checkpoint needs").hex()
             stack.enter_context(checkpointing(folder))
-        while outcomes:
-            runs = {}
+        runs: dict[int, Run] = {}
+        while outcomes or runs:
+            calls = {}
             for at, outcome in outcomes.items():
                 resume = fits[at].throw if isinstance(outcome, DivergenceError) else fits[at].send
                 try:
@@ -59,12 +64,19 @@ def fit_together(
                 except DivergenceError as error:
                     results[at] = error
                 else:
-                    runs[at] = _as_asked(run, jobs[at])
-                    untrained.discard(at)
+                    if isinstance(run, Call):
+                        calls[at] = run
+                    else:
+                        runs[at] = _as_asked(run, jobs[at])
+                        untrained.discard(at)
+            if calls:
+                outcomes = answer(calls)
+                continue
+            places = sorted(runs)
             trained = train_together(
-                list(runs.values()), mesh=mesh, whole_batches=True, progress=progress
+                [runs.pop(at) for at in places], mesh=mesh, whole_batches=True, progress=progress
             )
-            outcomes = dict(zip(runs, trained, strict=True))
+            outcomes = dict(zip(places, trained, strict=True))
     if idle := [jobs[at] for at in untrained if jobs[at].optimizer or jobs[at].callback]:
         tell(f"{idle[0].name} took no gradient steps, so it used no optimizer or callback")
     return [results[at] for at in range(len(jobs))]
@@ -74,7 +86,7 @@ def _as_asked(run: Run, job: Job) -> Run:
     """A method's run with the user's optimiser, precision and callback."""
     if job.optimizer is not None:
         step = with_optimizer(run.step, job.optimizer)
-        run = run._replace(step=step, state=step.adopt(run.state))
+        run = run._replace(step=step, state=run.state._replace(opt_state=None))
     return run._replace(
         step=in_bfloat16(run.step) if job.bfloat16 else run.step, callback=job.callback
     )

@@ -12,6 +12,7 @@ from mvad_jax.data.encoders.encoder import Features
 from mvad_jax.data.encoders.scaling import KNEE, LIMIT
 from mvad_jax.methods.template import Attribution, Cells, Method
 from mvad_jax.numerics.blocks import compiled, map_blocks
+from mvad_jax.training import Calling, called, fetched
 
 
 class Scorer(NamedTuple):
@@ -35,6 +36,17 @@ class Scorer(NamedTuple):
     ) -> np.ndarray:
         """Two columns: each row's score under the method, and how far it lies out of range."""
         return map_blocks(_parts, self.method, self.params, features, condition, devices=devices)
+
+    def parts_together(
+        self, features: Features, condition: Any, devices: Sequence[Any]
+    ) -> Calling[np.ndarray]:
+        """The same within a fit, so that a sweep can score all its members at once."""
+
+        def alone(method: Method, params: PyTree, *rows: Any) -> np.ndarray:
+            return Scorer(method, jax.device_put(params)).parts(features, condition, devices)
+
+        arrays = self.params, features, condition
+        return fetched((yield from called(_parts, self.method, *arrays, alone=alone)))
 
     def attribution(self, features: Features, condition: Any = None) -> Attribution:
         """Blame that sums to one in each row, or to zero where nothing is to blame."""

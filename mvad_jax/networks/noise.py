@@ -12,6 +12,7 @@ import numpy as np
 from jaxtyping import Array, Float, Key, UInt32
 
 _GOLDEN = np.uint32(0x9E3779B9)
+_SWAPS = 16
 
 
 def fold(key: Key[Array, ""], index: Array | int) -> Key[Array, ""]:
@@ -39,6 +40,23 @@ def uniform(key: Key[Array, ""], shape: tuple[int, ...]) -> Float[Array, "..."]:
 def normal(key: Key[Array, ""], shape: tuple[int, ...]) -> Float[Array, "..."]:
     """Standard normal noise."""
     return jax.lax.erf_inv(2 * uniform(key, shape) - 1) * math.sqrt(2)
+
+
+def shuffled(seed: Array, shuffle: Array, place: Array, count: Array) -> UInt32[Array, "..."]:
+    """What stands at `place` in a seed's so-manyth `shuffle` of `range(count)`. All are uint32.
+
+    It is the swap-or-not shuffle (Hoang, Morris and Rogaway 2012), which needs no sort.
+    """
+    stream = _scramble(_scramble(seed) + shuffle * _GOLDEN)
+
+    def swap_or_not(turn: Array, place: Array) -> Array:
+        salt = _scramble(stream + turn.astype(jnp.uint32) * _GOLDEN)
+        partner = (salt % count + count - place) % count
+        # Both of a pair toss the same coin, so every turn is a permutation.
+        coin = _scramble(jnp.maximum(place, partner) * _GOLDEN + salt) >> 31
+        return jnp.where(coin == 1, partner, place)
+
+    return jax.lax.fori_loop(0, _SWAPS, swap_or_not, place)
 
 
 def _digest(words: UInt32[Array, " words"]) -> UInt32[Array, ""]:

@@ -1,13 +1,21 @@
 """The one training engine: step factories, batch sources and the driver that joins them."""
 
-from mvad_jax.training.batches import BatchSource, MemberBatches, ShuffledRows, StreamedBatches
+from mvad_jax.training.batches import (
+    BatchSource,
+    GroupedBatches,
+    MemberBatches,
+    ShuffledRows,
+    StreamedBatches,
+)
 from mvad_jax.training.callbacks import Callback
+from mvad_jax.training.calls import Calling, called
 from mvad_jax.training.checkpoints import checkpointing
 from mvad_jax.training.chunks import History
-from mvad_jax.training.devices import make_mesh
+from mvad_jax.training.devices import make_mesh, resident
 from mvad_jax.training.driver import DivergenceError, Pause, train
-from mvad_jax.training.members import over_members, stack_members, take_member
+from mvad_jax.training.members import fetched, over_members, stack_members, take_member
 from mvad_jax.training.schedule import Schedule
+from mvad_jax.training.sharing import once
 from mvad_jax.training.steps import (
     Diagnostics,
     Hyper,
@@ -27,8 +35,10 @@ from mvad_jax.training.together import Run, Training, alternating, complete, tra
 __all__ = [
     "BatchSource",
     "Callback",
+    "Calling",
     "Diagnostics",
     "DivergenceError",
+    "GroupedBatches",
     "History",
     "Hyper",
     "MemberBatches",
@@ -44,13 +54,17 @@ __all__ = [
     "aggregated",
     "aggregated_rows",
     "alternating",
+    "called",
     "checkpointing",
     "complete",
+    "fetched",
     "in_bfloat16",
     "in_turn",
     "make_mesh",
     "make_train_step",
+    "once",
     "over_members",
+    "resident",
     "stack_members",
     "take_member",
     "tilted",

@@ -1,7 +1,7 @@
 """Sources of full training batches.
 
-Batches are chosen on the host, so the compiled loop depends neither on the number of rows nor on
-where they are kept.
+For a CPU, NumPy chooses the batches, so the compiled loop depends neither on the number of rows
+nor on where they are kept. An accelerator shuffles for itself; see `dealing`.
 """
 
 import functools
@@ -13,7 +13,8 @@ import jax
 import numpy as np
 from jaxtyping import PyTree
 
-_RESIDENT_SHARE = 0.25
+from mvad_jax.training.dealing import Dealer
+from mvad_jax.training.devices import on_accelerator
 
 
 class BatchSource(Protocol):
@@ -30,69 +31,113 @@ class BatchSource(Protocol):
 class ShuffledRows:
     """Batches of the rows of a tree of arrays, each topped up from the next shuffle.
 
+    With a `mask`, only the rows that it marks are drawn, and the data is not copied.
+
     Sources that are drawn from side by side each need an `rng` of their own: how many batches are
     taken at a time depends on the machine's speed.
     """
 
-    def __init__(self, rng: np.random.Generator, data: PyTree, batch_size: int) -> None:
+    def __init__(
+        self,
+        rng: np.random.Generator,
+        data: PyTree,
+        batch_size: int,
+        mask: np.ndarray | None = None,
+    ) -> None:
         leaves = jax.tree.leaves(data)
-        lengths = {len(leaf) for leaf in leaves}
+        lengths = {len(leaf) for leaf in leaves} | (set() if mask is None else {len(mask)})
         if len(lengths) != 1 or 0 in lengths:
             raise ValueError(f"training arrays need one non-zero length, not {sorted(lengths)}")
-        (self._rows,) = lengths
-        self.batch_bytes = sum(leaf.nbytes for leaf in leaves) // self._rows * batch_size
-        self.data, self._rng, self._batch_size = data, rng, batch_size
+        (rows,) = lengths
+        self.among = None if mask is None else np.flatnonzero(mask)
+        self.count = rows if self.among is None else len(self.among)
+        if not self.count:
+            raise ValueError("the mask leaves no row to train on")
+        self.batch_bytes = sum(leaf.nbytes for leaf in leaves) // rows * batch_size
+        self.data, self._rng, self.batch_size = data, rng, batch_size
         self._queue = np.empty(0, int)
+        self.seed, self.taken = int(rng.integers(2**32)) if on_accelerator() else None, 0
+
+    @functools.cached_property
+    def dealer(self) -> Dealer | None:
+        """What deals these batches on an accelerator."""
+        return _dealer([self], by_member=False)
 
     def take(self, steps: int, capacity: int) -> PyTree:
+        if self.dealer:
+            return self.dealer.take(steps, capacity)
         return self.gather(self.next_rows(steps, capacity))
 
     def next_rows(self, steps: int, capacity: int) -> np.ndarray:
-        """The row numbers of the batches that `take` would return."""
-        wanted = steps * self._batch_size
-        shuffles = range(len(self._queue), wanted, self._rows)
+        """On a CPU, the row numbers of the batches that `take` would return."""
+        wanted = steps * self.batch_size
+        shuffles = range(len(self._queue), wanted, self.count)
         if shuffles:
+            pool = self.count if self.among is None else self.among
             self._queue = np.concatenate(
-                [self._queue, *(self._rng.permutation(self._rows) for _ in shuffles)]
+                [self._queue, *(self._rng.permutation(pool) for _ in shuffles)]
             )
-        rows = np.zeros((capacity, self._batch_size), int)
+        rows = np.zeros((capacity, self.batch_size), int)
         rows[:steps] = self._queue[:wanted].reshape(steps, -1)
         self._queue = self._queue[wanted:]
         return rows
 
     def gather(self, rows: np.ndarray) -> PyTree:
         """The data's rows of these numbers."""
-        return jax.tree.map(lambda leaf: leaf.take(rows, axis=0), self._resident)
+        return jax.tree.map(lambda leaf: np.asarray(leaf).take(rows, axis=0), self.data)
+
+
+class GroupedBatches:
+    """A batch from each source of a tree, so that every group has a fixed number of rows."""
+
+    def __init__(self, sources: PyTree) -> None:
+        self.sources = sources
+        self.batch_bytes = sum(source.batch_bytes for source in jax.tree.leaves(sources))
 
     @functools.cached_property
-    def _resident(self) -> PyTree:
-        """An accelerator holds the data if there is room. On a CPU, NumPy needs no compiling."""
-        room = (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit", 0)
-        size = self.batch_bytes // self._batch_size * self._rows
-        return (jax.device_put if size < _RESIDENT_SHARE * room else jax.device_get)(self.data)
+    def dealer(self) -> Dealer | None:
+        return _dealer([self], by_member=False)
+
+    def take(self, steps: int, capacity: int) -> PyTree:
+        if self.dealer:
+            return self.dealer.take(steps, capacity)
+        return jax.tree.map(lambda source: source.take(steps, capacity), self.sources)
 
 
 class MemberBatches:
-    """A batch from each source, on a first axis over `width` members. The last source fills it."""
+    """A batch from each source, on a first axis over `width` members.
 
-    def __init__(self, sources: Sequence[BatchSource], width: int | None = None) -> None:
-        self._sources: Sequence[Any] = sources
-        self._spare = (width or len(sources)) - len(sources)
-        self.batch_bytes = sources[0].batch_bytes * (len(sources) + self._spare)
-        shuffled = isinstance(sources[0], ShuffledRows)
-        self._same_data = shuffled and len(set(map(_data_identity, sources))) == 1
+    The last source fills the width, and any place that holds None.
+    """
+
+    def __init__(self, sources: Sequence[BatchSource | None], width: int | None = None) -> None:
+        self.sources = sources
+        self._sources: list[Any] = [source for source in sources if source is not None]
+        places = itertools.count()
+        self._places = [-1 if source is None else next(places) for source in sources]
+        self._places += [-1] * ((width or len(sources)) - len(sources))
+        self.batch_bytes = self._sources[0].batch_bytes * len(self._places)
+
+    @functools.cached_property
+    def dealer(self) -> Dealer | None:
+        return _dealer([self._sources[at] for at in self._places], by_member=True)
 
     def take(self, steps: int, capacity: int) -> PyTree:
+        if self.dealer:
+            return self.dealer.take(steps, capacity)
         if not self._same_data:
             return self._stacked([source.take(steps, capacity) for source in self._sources])
         rows = self._stacked([source.next_rows(steps, capacity) for source in self._sources])
         return self._sources[0].gather(rows)
 
+    @functools.cached_property
+    def _same_data(self) -> bool:
+        shuffled = all(isinstance(source, ShuffledRows) for source in self._sources)
+        identities = (tuple(map(id, jax.tree.leaves(source.data))) for source in self._sources)
+        return shuffled and len(set(identities)) == 1
+
     def _stacked(self, trees: list[PyTree]) -> PyTree:
-        trees += trees[-1:] * self._spare
-        return jax.tree.map(
-            lambda *leaves: leaves[0].__array_namespace__().stack(leaves, 1), *trees
-        )
+        return jax.tree.map(lambda *x: np.stack(x, 1), *(trees[at] for at in self._places))
 
 
 class StreamedBatches:
@@ -112,6 +157,7 @@ class StreamedBatches:
         return jax.tree.map(lambda *leaves: np.stack(leaves), *batches)
 
 
-def _data_identity(source: BatchSource) -> tuple[int, ...]:
-    held = source.data if isinstance(source, ShuffledRows) else source
-    return tuple(map(id, jax.tree.leaves(held)))
+def _dealer(members: Sequence[BatchSource], by_member: bool) -> Dealer | None:
+    trees = [m.sources if isinstance(m, GroupedBatches) else m for m in members]
+    dealt = all(isinstance(s, ShuffledRows) and s.seed is not None for s in jax.tree.leaves(trees))
+    return Dealer(trees, by_member) if dealt else None

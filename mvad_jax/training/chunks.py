@@ -1,5 +1,6 @@
 """Running many steps in each call of one compiled loop, without ever leaving the device idle."""
 
+import dataclasses
 import functools
 import time
 from collections.abc import Iterator
@@ -12,6 +13,7 @@ from jaxtyping import PyTree
 
 from mvad_jax.compiling import bounded_jit
 from mvad_jax.training.batches import BatchSource
+from mvad_jax.training.dealing import Deal, Dealer
 from mvad_jax.training.devices import replicated, shard_batches, state_shardings
 from mvad_jax.training.steps import Diagnostics, TrainState, TrainStep
 
@@ -61,14 +63,16 @@ def queued_chunks(
     Lengths are fixed when compiling, because a GPU asks the host about every turn of a loop whose
     length it does not know, and because all processes must make the same calls.
     """
-    capacity = _capacity(batches, _DEVICE_BYTES)
+    dealer = None if mesh else getattr(batches, "dealer", None)
+    dealer = dealer if dealer and dealer.resident else None
+    capacity = _capacity(dealer or batches, _DEVICE_BYTES)
     # A length that divides the run needs no second program for the remainder.
     length = next((n for n in range(capacity, capacity // 4, -1) if steps % n == 0), capacity)
     state = _copy(jax.device_put(state, mesh and state_shardings(mesh, state)))
     unread: list[Diagnostics] = []
     for done in range(0, steps, length):
         count = min(length, steps - done)
-        stacked = batches.take(count, count)
+        stacked = dealer.deal(count, count) if dealer else batches.take(count, count)
         if mesh:
             stacked = shard_batches(mesh, step.batch_axes, stacked, whole_batches)
         finished = _copy(state) if len(unread) * length >= steps_per_epoch else None
@@ -90,7 +94,10 @@ def joined(chunks: list[History]) -> History:
 def all_steps(
     step: TrainStep, mesh: Mesh | None, state: TrainState, batches: PyTree
 ) -> tuple[TrainState, Diagnostics]:
-    """A step on each of the stacked `batches`. It uses up `state`."""
+    """A step on each of the stacked `batches`, or of a `Deal`. It uses up `state`."""
+    if isinstance(batches, Deal):
+        update, batch, batches = step.update, batches.batch, batches.rows()
+        step = dataclasses.replace(step, update=lambda state, rows: update(state, batch(rows)))
     result = _loop(step, state, batches, len(jax.tree.leaves(batches)[0]))
     if mesh is None:
         return result
@@ -126,5 +133,5 @@ _some_steps = bounded_jit(_loop, static_argnums=0)
 _copy = bounded_jit(functools.partial(jax.tree.map, jnp.copy))
 
 
-def _capacity(batches: BatchSource, budget: int) -> int:
+def _capacity(batches: BatchSource | Dealer, budget: int) -> int:
     return int(np.clip(budget // batches.batch_bytes, 1, _MOST_STEPS))

@@ -17,6 +17,9 @@ from jaxtyping import PyTree
 from mvad_jax.compiling import bounded_jit
 from mvad_jax.training.steps import MEMBERS, ROWS, TrainState
 
+_RESIDENT_SHARE = 0.25
+_UNREPORTED_MEMORY = 2**33
+
 
 def make_mesh(
     rows: int | None = None, members: int = 1, devices: Sequence[Any] | None = None
@@ -41,6 +44,23 @@ def make_mesh(
 def usable_cores() -> int:
     """The CPU cores that this process may run on, which a cluster's scheduler may have limited."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def on_accelerator() -> bool:
+    """Whether JAX's default device has a memory of its own, which costs time to reach."""
+    return jax.default_backend() != "cpu"
+
+
+def has_room(size: float) -> bool:
+    """Whether so many bytes may stay on the default device for the length of a fit."""
+    memory = jax.local_devices()[0].memory_stats() or {}
+    return size < _RESIDENT_SHARE * memory.get("bytes_limit", _UNREPORTED_MEMORY)
+
+
+def resident(tree: PyTree) -> PyTree:
+    """The arrays on an accelerator that has room for them, and otherwise as they are."""
+    size = sum(leaf.nbytes for leaf in jax.tree.leaves(tree))
+    return jax.device_put(tree) if on_accelerator() and has_room(size) else tree
 
 
 def checked_mesh(mesh: Mesh) -> Mesh:

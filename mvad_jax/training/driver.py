@@ -5,7 +5,6 @@ import functools
 from collections.abc import Callable, Collection
 from typing import NamedTuple
 
-import jax
 import numpy as np
 from jax.sharding import Mesh
 
@@ -17,9 +16,10 @@ from mvad_jax.training.callbacks import (
     epoch_by_epoch,
     epoch_means,
 )
+from mvad_jax.training.calls import Calling, finished
 from mvad_jax.training.checkpoints import resumable
 from mvad_jax.training.chunks import History, Progress, joined, paced_chunks, queued_chunks
-from mvad_jax.training.devices import checked_mesh, to_host
+from mvad_jax.training.devices import checked_mesh, on_accelerator, to_host
 from mvad_jax.training.progress import Advance, progress_bar
 from mvad_jax.training.schedule import Schedule
 from mvad_jax.training.steps import TrainState, TrainStep
@@ -44,13 +44,17 @@ class Pause(NamedTuple):
     stop: bool = False
 
 
+Between = Callable[[Pause], Pause | Calling[Pause]]
+"""Work between epochs. A generator function may hand its compiled work over, with `called`."""
+
+
 def train(
     step: TrainStep,
     state: TrainState,
     batches: BatchSource,
     schedule: Schedule,
     *,
-    between: Callable[[Pause], Pause] | None = None,
+    between: Between | None = None,
     pauses: Collection[int] | None = None,
     callback: Callback | None = None,
     by_step: bool | Collection[str] = False,
@@ -80,13 +84,15 @@ def train(
     epochs, steps_per_epoch = schedule
     stops = [e for e in range(1, epochs + 1) if between and (pauses is None or e in pauses)]
     in_chunks: Callable[..., Progress] = paced_chunks
-    if mesh or jax.default_backend() != "cpu":
+    if mesh or on_accelerator():
         in_chunks = functools.partial(
             queued_chunks,
             steps_per_epoch=steps_per_epoch,
             mesh=mesh and checked_mesh(mesh),
             whole_batches=whole_batches,
         )
+    if state.opt_state is None:
+        state = step.adopt(state)
     if not isinstance(by_step, bool):
         names = (by_step,) if isinstance(by_step, str) else tuple(by_step)
         step = dataclasses.replace(step, recorded=names)
@@ -110,7 +116,7 @@ def train(
             state = to_host(state) if mesh else state
             run = run._replace(epoch=done // steps_per_epoch, state=state)
             if between and epoch <= max(stops, default=0):
-                run = between(run)
+                run = finished({0: between(run)})[0]
             if run.stop or stopped:
                 break
     steps_taken = joined(chunks)

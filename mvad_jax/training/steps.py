@@ -57,15 +57,21 @@ class TrainStep:
         self, key: Key[Array, ""] | np.random.Generator, params: PyTree, **hyper: Any
     ) -> TrainState:
         """The state before the first step. `key` seeds the noise that the loss draws."""
+        return self.adopt(self.start(key, params, **hyper))
+
+    def start(
+        self, key: Key[Array, ""] | np.random.Generator, params: PyTree, **hyper: Any
+    ) -> TrainState:
+        """The same but for the optimiser's state, which `train` adds to all of a sweep at once."""
         if isinstance(key, np.random.Generator):
-            key_data = key.integers(2**32, size=2, dtype=np.uint32)
+            key_data: Any = key.integers(2**32, size=2, dtype=np.uint32)
         else:
-            key_data = jax.random.key_data(key)[:2]  # type: ignore[assignment]
-        return _first_state(self, key_data, params, hyper)
+            key_data = jax.random.key_data(key)[:2]
+        return TrainState(params, None, hyper, key_data, np.zeros((), np.uint32))  # type: ignore[arg-type]
 
     def adopt(self, state: TrainState) -> TrainState:
         """Another step's first state, with this step's optimiser."""
-        return _first_state(self, state.key_data, state.params, state.hyper)
+        return _first_state(self, state._replace(opt_state=None))
 
     def wrapped(self, update: Any, wrapper: Callable[["TrainStep"], "TrainStep"]) -> "TrainStep":
         """This step with the `update` that `wrapper` made of it."""
@@ -236,7 +242,6 @@ def tilted(aggregate: Callable[..., Scalar], hyper: Hyper) -> Callable[[Array], 
 
 
 @functools.partial(bounded_jit, static_argnums=0)
-def _first_state(step: TrainStep, key_data: Array, params: PyTree, hyper: Hyper) -> TrainState:
-    hyper = jax.tree.map(lambda value: jnp.asarray(value, jnp.float32), hyper)
-    opt_state = step.init_optimizer(params, hyper)
-    return TrainState(params, opt_state, hyper, key_data, jnp.zeros((), jnp.uint32))
+def _first_state(step: TrainStep, state: TrainState) -> TrainState:
+    hyper = jax.tree.map(lambda value: jnp.asarray(value, jnp.float32), state.hyper)
+    return state._replace(opt_state=step.init_optimizer(state.params, hyper), hyper=hyper)

@@ -1,6 +1,7 @@
 """Training many runs at once. Those that differ only in their numbers share one `vmap`."""
 
 import collections
+import inspect
 import threading
 from collections.abc import Callable, Collection, Generator, Hashable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -9,14 +10,17 @@ from typing import Any, NamedTuple, TypeVar
 import jax
 import numpy as np
 from jax.sharding import Mesh
+from jaxtyping import PyTree
 
+from mvad_jax.compiling import bounded_jit
 from mvad_jax.training.batches import BatchSource, MemberBatches
 from mvad_jax.training.callbacks import Callback
+from mvad_jax.training.calls import Call, finished
 from mvad_jax.training.checkpoints import side_branch
 from mvad_jax.training.chunks import History
-from mvad_jax.training.devices import usable_cores
-from mvad_jax.training.driver import DivergenceError, Pause, train
-from mvad_jax.training.members import over_members, stack_members, take_member
+from mvad_jax.training.devices import on_accelerator, usable_cores
+from mvad_jax.training.driver import Between, DivergenceError, Pause, train
+from mvad_jax.training.members import fetched, over_members, split_members, stack_members
 from mvad_jax.training.progress import progress_bar
 from mvad_jax.training.schedule import Schedule
 from mvad_jax.training.steps import MEMBERS, TrainState, TrainStep
@@ -29,15 +33,15 @@ class Run(NamedTuple):
     state: TrainState
     batches: BatchSource
     schedule: Schedule
-    between: Callable[[Pause], Pause] | None = None
+    between: Between | None = None
     pauses: Collection[int] | None = None
     callback: Callback | None = None
 
 
 Result = TypeVar("Result")
 Carry = TypeVar("Carry")
-Training = Generator[Run, tuple[TrainState, History], Result]
-"""Code that yields a `Run` where it would call `train`, so that it can be trained among others."""
+Training = Generator[Run | Call, Any, Result]
+"""Code that yields a `Run` where it would call `train`, and is sent what `train` would return."""
 Outcome = tuple[TrainState, History] | DivergenceError
 
 # More members than this in one call outgrow a core's cache, and each of them slows down.
@@ -47,16 +51,26 @@ _ONE_CALLBACK_AT_A_TIME = threading.RLock()
 
 
 def alternating(
-    run: Run, carry: Carry, between: Callable[[Carry, Pause], tuple[Carry, Pause]]
+    run: Run, carry: Carry, between: Callable[[Carry, Pause], Any]
 ) -> Training[tuple[TrainState, History, Carry]]:
-    """A run with other work at its pauses, whose own state is carried from each to the next."""
+    """A run with other work at its pauses, whose own state is carried from each to the next.
+
+    `between` returns the next carry and the pause. If it is a generator of calls, a sweep's states
+    stay on their accelerator, and it sees `Part`s of them.
+    """
 
     def advance(pause: Pause) -> Pause:
         nonlocal carry
         carry, pause = between(carry, pause)
         return pause
 
-    state, history = yield run._replace(between=advance)
+    def advance_by_calls(pause: Pause) -> Generator[Call, Any, Pause]:
+        nonlocal carry
+        carry, pause = yield from between(carry, pause)
+        return pause
+
+    calls = inspect.isgeneratorfunction(between)
+    state, history = yield run._replace(between=advance_by_calls if calls else advance)
     return state, history, carry
 
 
@@ -68,7 +82,7 @@ def complete(training: Training[Result], **options: Any) -> Result:
             run = training.send(outcome)
         except StopIteration as finished:
             return finished.value
-        outcome = train(**run._asdict() | options)
+        outcome = run.by_itself() if isinstance(run, Call) else train(**run._asdict() | options)
 
 
 def train_together(
@@ -84,7 +98,7 @@ def train_together(
     Runs with a callback are trained one after another, so that it hears of one at a time.
     """
     watched = any(run.callback is not None for run in runs)
-    threaded = len(runs) > 1 and not mesh and not watched and jax.default_backend() == "cpu"
+    threaded = len(runs) > 1 and not mesh and not watched and not on_accelerator()
     cores = usable_cores() if threaded else 1
     alike = collections.defaultdict(list)
     for place, run in enumerate(runs):
@@ -135,7 +149,7 @@ def train_together(
 def _program(run: Run) -> Hashable:
     leaves, structure = jax.tree.flatten(run.state)
     pauses = run.between and (run.pauses is None or frozenset(run.pauses),)
-    shapes = tuple(map(np.shape, leaves))
+    shapes = tuple([getattr(leaf, "shape", ()) for leaf in leaves])
     return run.step, structure, shapes, run.batches.batch_bytes, run.schedule, pauses
 
 
@@ -146,41 +160,53 @@ def _part_width(members: int, cores: int) -> int:
 
 
 def _train_alike(runs: list[Run], width: int, **options: Any) -> list[Outcome]:
-    runs = [run._replace(between=run.between and _exclusive(run.between)) for run in runs]
     try:
         if width > 1:
             return _train_stacked(runs, width, **options)
-        return [train(**runs[0]._asdict(), **options)]
+        run = runs[0]._replace(between=runs[0].between and _exclusive(runs[0].between))
+        return [train(**run._asdict(), **options)]
     except DivergenceError as error:
         return [error] * len(runs)
 
 
-def _exclusive(between: Callable[[Pause], Pause]) -> Callable[[Pause], Pause]:
+def _exclusive(between: Between) -> Between:
     def call(pause: Pause) -> Pause:
         with _ONE_CALLBACK_AT_A_TIME:
-            return between(pause)
+            return finished({0: between(pause)})[0]
 
     return call
 
 
 def _train_stacked(runs: list[Run], width: int, **options: Any) -> list[Outcome]:
-    """Copies of the last run fill up the width. A run that stops is carried along and ignored."""
-    members = [Pause(0, run.state, run.batches) for run in runs]
-
-    def stacked() -> tuple[TrainState, MemberBatches]:
-        states = [member.state for member in members]
-        states += states[-1:] * (width - len(states))
-        return stack_members(states), MemberBatches([m.batches for m in members], width)
+    """Copies of the last run fill up the width. A run that ends is carried along and ignored."""
+    first = runs[0]
+    stopped: dict[int, tuple[int, TrainState]] = {}
+    diverged: set[int] = set()
+    on_device = on_accelerator() and all(inspect.isgeneratorfunction(run.between) for run in runs)
 
     def between(pause: Pause) -> Pause:
-        for place, (run, member) in enumerate(zip(runs, members, strict=True)):
-            if run.between and not member.stop:
-                own = Pause(pause.epoch, take_member(pause.state, place), member.batches)
-                diverged = not all(np.isfinite(x).all() for x in jax.tree.leaves(own.state.params))
-                members[place] = own if diverged else run.between(own)
-        return Pause(pause.epoch, *stacked(), stop=all(member.stop for member in members))
-
-    first = runs[0]
+        state = pause.state if on_device else jax.device_get(pause.state)
+        sources = pause.batches.sources  # type: ignore[attr-defined]
+        states = split_members(state, width, fetch=False)
+        finite = np.asarray(_finite_on_device(state.params) if on_device else _finite(state.params))
+        diverged.update(at for at in range(len(runs)) if not finite[at] and at not in stopped)
+        work = {
+            at: run.between(Pause(pause.epoch, states[at], sources[at]))  # type: ignore[misc]
+            for at, run in enumerate(runs)
+            if at not in stopped and at not in diverged
+        }
+        going: list[BatchSource | None] = [None] * len(runs)
+        changed = False
+        for at, member in finished(work).items():
+            if member.stop:
+                stopped[at] = pause.epoch, fetched(member.state)
+            else:
+                changed |= member.state is not states[at]
+                states[at], going[at] = member.state, member.batches
+        if all(source is None for source in going):
+            return pause._replace(stop=True)
+        state = stack_members(states) if changed else pause.state
+        return Pause(pause.epoch, state, MemberBatches(going, width))
 
     def callback(epoch: int, metrics: dict[str, Any]) -> Any:
         """A run with a callback is the only one here."""
@@ -188,19 +214,31 @@ def _train_stacked(runs: list[Run], width: int, **options: Any) -> list[Outcome]
 
     state, history = train(
         over_members(first.step, shared_batch=False),
-        *stacked(),
+        stack_members([run.state for run in runs + runs[-1:] * (width - len(runs))]),
+        MemberBatches([run.batches for run in runs], width),
         first.schedule,
-        between=first.between and between,
+        between=first.between and _exclusive(between),
         pauses=first.pauses,
         callback=None if first.callback is None else callback,
         **options,
     )
 
-    def outcome(place: int, member: Pause) -> Outcome:
-        epochs = member.epoch if member.stop else None
-        own = {name: values[:epochs, place] for name, values in history.items()}
-        if not np.isfinite(own["loss"]).all():
+    def outcome(at: int, last: TrainState) -> Outcome:
+        epochs, last = stopped.get(at, (None, last))
+        own = {name: values[:epochs, at] for name, values in history.items()}
+        if at in diverged or not np.isfinite(own["loss"]).all():
             return DivergenceError("the loss ran away")
-        return member.state if member.stop else take_member(state, place), own
+        # A view would keep the weights of all members for as long as one is in use.
+        return last._replace(params=jax.tree.map(np.array, last.params)), own
 
-    return [outcome(place, member) for place, member in enumerate(members)]
+    return [outcome(at, last) for at, last in enumerate(split_members(state, len(runs)))]
+
+
+def _finite(params: PyTree) -> Any:
+    """For each member, whether all its weights are. NumPy stays NumPy."""
+    leaves = jax.tree.leaves(params)
+    xp = leaves[0].__array_namespace__()
+    return xp.stack([xp.isfinite(leaf).all(tuple(range(1, leaf.ndim))) for leaf in leaves]).all(0)
+
+
+_finite_on_device = bounded_jit(_finite)

@@ -75,7 +75,7 @@ def fit(rng: np.random.Generator, data: TrainingData, settings: Settings) -> Tra
     steps = schedule.epochs * schedule.steps_per_epoch
     rows = min(rows, steps * settings.batch_size)
     step = method.train_step()
-    state = step.init(
+    state = step.start(
         rng,
         {"network": network, "judged": judged},
         learning_rate=settings.learning_rate,

@@ -49,7 +49,7 @@ def fit(rng: np.random.Generator, data: TrainingData, settings: Settings) -> Tra
     method = CollaborativeAutoencoders(tuple(map(int, hidden)), shape, own)
     aggregate, t = resolve_aggregation(settings.aggregation, settings.t)
     step = method.train_step(aggregate, bool(settings.track_weights))
-    state = step.init(
+    state = step.start(
         rng,
         method.init(rng, cells.values, settings.members),
         learning_rate=settings.learning_rate,

@@ -99,7 +99,7 @@ def fit(rng: np.random.Generator, data: TrainingData, settings: Settings) -> Tra
     batches, schedule, _ = data.batches(
         rng, rows, settings, int(steps), lambda more: _training_rows(summaries, more.cells)
     )
-    state, history = yield Run(step, step.init(rng, params, **hyper), batches, schedule)
+    state, history = yield Run(step, step.start(rng, params, **hyper), batches, schedule)
 
     chosen = sample_rows(rng, rows.present.any(1))
     sample = jax.tree.map(lambda leaf: leaf[chosen], cells)

@@ -45,7 +45,7 @@ def fit(rng: np.random.Generator, data: TrainingData, settings: Settings) -> Tra
         tempered = np.asarray(preparation.tempering.apply(more.cells.values))
         return completed(preparation.relations, tempered, more.cells.observed)
 
-    step, state = start_pretext(rng, classifier, rows[0], settings.learning_rate)
+    step, state = yield from start_pretext(rng, classifier, rows[0], settings.learning_rate)
     batches, schedule, _ = data.batches(rng, rows, settings, classifier.steps, prepared)
     state, history = yield Run(step, state, batches, schedule)
     params = compiled(ProjectionTask.centred, classifier, new_key(rng), state.params, rows, weights)

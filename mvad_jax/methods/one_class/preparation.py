@@ -15,9 +15,10 @@ from mvad_jax.methods.attribution import Score, slopes
 from mvad_jax.methods.one_class.gaussian import GaussianDensity, GaussianFit
 from mvad_jax.methods.one_class.interface import fit_classifier
 from mvad_jax.methods.template import Attribution, Cells
-from mvad_jax.numerics.blocks import map_blocks
+from mvad_jax.numerics.blocks import map_blocks, take_rows
 from mvad_jax.numerics.sampling import all_or_some, new_key
 from mvad_jax.storable import storable
+from mvad_jax.training import once
 
 _SAMPLE_ROWS = 50_000
 _COMPLETION_ROUNDS = 2
@@ -119,7 +120,17 @@ def prepare(
 ) -> tuple[Preparation, np.ndarray]:
     """Fit the preparation that suits these training cells, and return their rows with it."""
     sample = all_or_some(rng, len(cells.values), _SAMPLE_ROWS)
-    values, observed = cells.values[sample], cells.observed[sample]
+    if cells.values.ndim == 2:
+        rng.integers(2**32, size=2, dtype=np.uint32)  # Unused, but each seed's result follows it.
+    if isinstance(sample, slice):  # No seed has a say, so the fits of a sweep share the result.
+        return once(_prepared, cells, None, knee, flag_step)
+    return _prepared(cells, sample, knee, flag_step)
+
+
+def _prepared(
+    cells: Cells, chosen: np.ndarray | None, knee: float | None, flag_step: float | None
+) -> tuple[Preparation, np.ndarray]:
+    values, observed = take_rows(cells, chosen)
     if values.ndim > 2:
         images = ImagePreparation(values.mean(0), np.maximum(values.std(), np.float32(1e-3)))
         return images, np.asarray(images.rows(cells))
@@ -127,9 +138,9 @@ def prepare(
     tempering = Tempering.fit(values, observed, knee, flag_step)
     rows = np.asarray(tempering.apply(cells.values))
     gapped = np.flatnonzero(~cells.observed.all(1))
-    key, weights = new_key(rng), np.ones(len(values), np.float32)
+    unused_key, weights = new_key(np.random.default_rng(0)), np.ones(len(values), np.float32)
     for _ in range(_COMPLETION_ROUNDS if gapped.size else 1):
-        relations = fit_classifier(GaussianDensity(), key, rows[sample], weights)
+        relations = fit_classifier(GaussianDensity(), unused_key, take_rows(rows, chosen), weights)
         rows[gapped] = completed(relations, rows[gapped], cells.observed[gapped])
     return TablePreparation(tempering, relations), rows
 

@@ -10,10 +10,18 @@ from jaxtyping import Array, Float, Key, PyTree, Scalar
 
 from mvad_jax.compiling import bounded_jit
 from mvad_jax.methods.template import memoized
-from mvad_jax.numerics.blocks import compiled, map_rows
+from mvad_jax.numerics.blocks import map_rows
 from mvad_jax.numerics.sampling import new_key
 from mvad_jax.storable import OwnCode, storable
-from mvad_jax.training import Diagnostics, Hyper, TrainState, TrainStep, make_train_step
+from mvad_jax.training import (
+    Calling,
+    Diagnostics,
+    Hyper,
+    TrainState,
+    TrainStep,
+    called,
+    make_train_step,
+)
 
 _BLOCK_ROWS = 128
 
@@ -64,10 +72,15 @@ def represent(task: Pretext, params: PyTree, examples: Array) -> Float[Array, "n
     return map_rows(functools.partial(task.features, params), examples, _BLOCK_ROWS)
 
 
+@functools.partial(bounded_jit, static_argnums=0)
+def _first_weights(task: Pretext, key: Key[Array, ""], example: Array) -> PyTree:
+    return task.init(key, example)
+
+
 def start_pretext(
     rng: np.random.Generator, task: Pretext, example: np.ndarray, learning_rate: float
-) -> tuple[TrainStep, TrainState]:
+) -> Calling[tuple[TrainStep, TrainState]]:
     """The task's training step, and the state before the first one."""
     step = _step(task)
-    first = compiled(type(task).init, task, new_key(rng), example)
-    return step, step.init(rng, first, learning_rate=learning_rate)
+    first = yield from called(_first_weights, task, new_key(rng), example)
+    return step, step.start(rng, first, learning_rate=learning_rate)

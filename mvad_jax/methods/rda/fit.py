@@ -7,14 +7,27 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
+from mvad_jax.compiling import bounded_jit
 from mvad_jax.methods.rda.glaring import glaring_rows
 from mvad_jax.methods.rda.model import RobustAutoencoder, Split
 from mvad_jax.methods.reconstruction import flattened
 from mvad_jax.methods.template import Cells, Trained, TrainingData, own_network
-from mvad_jax.numerics.blocks import compiled
-from mvad_jax.training import History, Pause, Run, Schedule, ShuffledRows, Training, alternating
+from mvad_jax.training import (
+    Calling,
+    History,
+    Pause,
+    Run,
+    Schedule,
+    ShuffledRows,
+    Training,
+    alternating,
+    called,
+    fetched,
+    once,
+)
 
 _STEPS_PER_ROUND = (25, 100)
+_shrink = bounded_jit(RobustAutoencoder.shrink, static_argnums=0)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -39,7 +52,7 @@ class Settings:
 class _Rounds(NamedTuple):
     """Where the alternation stands, and the diagnostics of each round so far."""
 
-    split: Split
+    split: Split | None
     shrinkage: Any = None
     log: tuple[History, ...] = ()
 
@@ -47,24 +60,25 @@ class _Rounds(NamedTuple):
 def fit(rng: np.random.Generator, data: TrainingData, settings: Settings) -> Training[Trained]:
     """Train and shrink in turn, until the split stops moving or the rounds are over."""
     method = _method(data.cells.values, settings)
-    cells = jax.tree.map(flattened, data.cells)
+    cells, on_device, split = once(_first_split, data.cells, method.trim)
     step = method.train_step()
-    start = step.init(rng, method.init(rng, cells.values), learning_rate=settings.learning_rate)
-    on_device, lam = jax.device_put(cells), np.array(settings.lam, np.float32)  # None becomes NaN.
+    start = step.start(rng, method.init(rng, cells.values), learning_rate=settings.learning_rate)
+    lam = np.array(settings.lam, np.float32)  # None becomes NaN.
 
     def batches(split: Split) -> ShuffledRows:
-        low_rank = Cells(split.low_rank, cells.observed)
+        low_rank = Cells(split.low_rank, on_device.observed)
         return ShuffledRows(rng, (low_rank, split.weights), settings.batch_size)
 
-    def shrink(rounds: _Rounds, pause: Pause) -> tuple[_Rounds, Pause]:
-        split, shrinkage, report = compiled(
-            RobustAutoencoder.shrink, method, pause.state.params, on_device, rounds.split, lam
+    def shrink(rounds: _Rounds, pause: Pause) -> Calling[tuple[_Rounds, Pause]]:
+        split, shrinkage, report = yield from called(
+            _shrink, method, pause.state.params, on_device, rounds.split, lam
         )
-        log = (*rounds.log, jax.device_get(report))
+        log = (*rounds.log, fetched(report))
         rate = np.float32(settings.learning_rate * settings.decay ** len(log))
-        state = pause.state._replace(hyper={"learning_rate": jax.device_put(rate)})
+        state = pause.state._replace(hyper={"learning_rate": rate})
         settled = settings.epochs is None and bool(log[-1]["movement"] < settings.tolerance)
-        return _Rounds(split, shrinkage, log), Pause(pause.epoch, state, batches(split), settled)
+        rounds = _Rounds(None if settled else split, shrinkage, log)  # It may be a sweep's memory.
+        return rounds, Pause(pause.epoch, state, batches(split), settled)
 
     one_pass, epochs = (
         -(-len(cells.values) // settings.batch_size),
@@ -72,12 +86,18 @@ def fit(rng: np.random.Generator, data: TrainingData, settings: Settings) -> Tra
     )
     steps = one_pass if settings.epochs else int(np.clip(2 * one_pass, *_STEPS_PER_ROUND))
     pauses = {-(-epochs * done // settings.rounds) for done in range(1, settings.rounds + 1)}
-    trusted = ~glaring_rows(cells.values) if method.trim else np.ones(len(cells.values), bool)
-    split = Split(cells.values, cells.values, trusted.astype(np.float32))
     run = Run(step, start, batches(split), Schedule(epochs, steps), pauses=pauses)
     state, history, (_, shrinkage, log) = yield from alternating(run, _Rounds(split), shrink)
     by_round = {name: np.array([report[name] for report in log], float) for name in log[0]}
     return Trained(method, state.params | {"shrinkage": shrinkage}, history | by_round)
+
+
+def _first_split(cells: Cells, trim: bool) -> tuple[Cells, Cells, Split]:
+    """The cells as rows, the same on the device, and the split in which nothing is sparse."""
+    cells = jax.tree.map(flattened, cells)
+    trusted = ~glaring_rows(cells.values) if trim else np.ones(len(cells.values), bool)
+    on_device = jax.device_put(cells)
+    return cells, on_device, Split(on_device.values, on_device.values, trusted.astype(np.float32))
 
 
 def _method(values: np.ndarray, settings: Settings) -> RobustAutoencoder:

@@ -1,6 +1,7 @@
 """Alternating between the members' verdict and an epoch on the labels that it gives."""
 
 import dataclasses
+import functools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -26,7 +27,8 @@ from mvad_jax.numerics.sampling import new_key
 from mvad_jax.numerics.spreads import quartile_spread
 from mvad_jax.storable import storable
 from mvad_jax.training import (
-    BatchSource,
+    Calling,
+    GroupedBatches,
     History,
     Pause,
     Run,
@@ -34,6 +36,10 @@ from mvad_jax.training import (
     ShuffledRows,
     Training,
     alternating,
+    called,
+    fetched,
+    once,
+    resident,
 )
 
 _EPOCHS = 10
@@ -78,9 +84,8 @@ def fit(rng: np.random.Generator, data: TrainingData, settings: Settings) -> Tra
     """Learn from a few labels, which need not be typical, and from the unlabelled rest."""
     if (labels := data.labels) is None:
         raise ValueError("SPADE expected a label for each row: 1, 0, or -1 where there is none")
-    places = Groups(*(np.flatnonzero(labels == label) for label in LABELS))
-    if not len(places.unlabelled):  # The members still need rows to share out.
-        places = places._replace(unlabelled=places.normal)
+    places = _places(labels)
+    if not (labels == UNLABELLED).any():
         settings = dataclasses.replace(settings, alpha=0)
     counts = Groups(*map(len, places))
     if not counts.anomalous:  # All that the predictor knows of anomalies is then the members' view.
@@ -88,7 +93,7 @@ def fit(rng: np.random.Generator, data: TrainingData, settings: Settings) -> Tra
     if not counts.unlabelled:
         raise ValueError("no normal or unlabelled row is left to train on after calibration")
     preparation, rows = prepare(rng, data.cells, settings.knee, settings.flag_step)
-    rows = rows[np.concatenate(places)]
+    rows = once(_in_groups, rows, labels)
     method = SelfTraining(
         _widths(settings.hidden, rows),
         rows.shape[1:],
@@ -100,7 +105,9 @@ def fit(rng: np.random.Generator, data: TrainingData, settings: Settings) -> Tra
     network, history, verdict = yield from _self_train(rng, method, rows, counts, settings)
 
     trained = network, verdict.members
-    usual = map_blocks(SelfTraining.parts, method, trained, rows[counts.anomalous :])
+    in_blocks = functools.partial(map_blocks, SelfTraining.parts)
+    parts = yield from called(SelfTraining.parts, method, trained, rows, alone=in_blocks)
+    usual = fetched(parts)[counts.anomalous :]
     lower, centres, upper = np.quantile(usual, [0.25, 0.5, 0.75], axis=0)
     spreads = np.maximum(quartile_spread(lower, upper), usual.std(0) / 10 + 1e-3)
     weights = [1 - settings.one_class_weight, settings.one_class_weight]
@@ -112,18 +119,30 @@ def fit(rng: np.random.Generator, data: TrainingData, settings: Settings) -> Tra
     return Trained(method, params, history, details)
 
 
-class GroupedBatches:
-    """Batches with a fixed number of rows from each group, however few of them are labelled."""
+def _places(labels: np.ndarray) -> Groups:
+    places = Groups(*(np.flatnonzero(labels == label) for label in LABELS))
+    # Where every row is labelled, the members still need rows to share out.
+    return places if len(places.unlabelled) else places._replace(unlabelled=places.normal)
 
-    def __init__(self, sources: Groups) -> None:
-        self.sources = sources
-        self.batch_bytes = sum(source.batch_bytes for source in jax.tree.leaves(sources))
 
-    def take(self, steps: int, capacity: int) -> Groups:
-        def take_from(source: BatchSource) -> PyTree:
-            return source.take(steps, capacity)
+def _in_groups(rows: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    return rows[np.concatenate(_places(labels))]
 
-        return jax.tree.map(take_from, self.sources)
+
+def _uploaded(rows: np.ndarray, counts: Groups) -> tuple[jax.Array, Groups]:
+    """All rows for the verdicts, and each group with its given labels for the batches."""
+    groups = [
+        (group, np.full(count, label, np.int32)) if count else None
+        for group, count, label in zip(Groups.split(rows, counts), counts, LABELS, strict=True)
+    ]
+    return jax.device_put(rows), resident(Groups(*groups))
+
+
+def _judge(
+    static: tuple[SelfTraining, Groups], key: Any, network: PyTree, rows: Any, *others: Any
+) -> Verdict:
+    method, counts = static
+    return method.judge(key, network, rows, counts, *others)
 
 
 def _self_train(
@@ -133,36 +152,33 @@ def _self_train(
     counts: Groups,
     settings: Settings,
 ) -> Training[tuple[PyTree, History, Verdict]]:
-    groups, on_device, size = Groups.split(rows, counts), jax.device_put(rows), settings.batch_size
+    (on_device, groups), size = once(_uploaded, rows, counts), settings.batch_size
     anomalous, normal = [
-        ShuffledRows(rng.spawn(1)[0], (group, np.full(count, label, np.int32)), -(-size // 4))
-        if count
-        else None
-        for group, count, label in zip(groups[:2], counts, LABELS, strict=False)
+        group and ShuffledRows(rng.spawn(1)[0], group, -(-size // 4)) for group in groups[:2]
     ]
 
-    def judged(last: Verdict | None, network: PyTree) -> tuple[Verdict, GroupedBatches]:
+    def judged(last: Verdict | None, network: PyTree) -> Calling[tuple[Verdict, GroupedBatches]]:
         weights = _member_weights(last if settings.refine_members else None, counts.unlabelled)
-        most = float(settings.most_pseudo_anomalies)
-        verdict = jax.device_get(
-            method.judge(new_key(rng), network, on_device, counts, weights, most)
-        )
+        arrays = new_key(rng), network, on_device, weights, float(settings.most_pseudo_anomalies)
+        verdict = yield from called(_judge, (method, counts), *arrays)
+        labels, logits = fetched((verdict.pseudo_labels, verdict.logits))
+        verdict = verdict._replace(pseudo_labels=labels, logits=logits)
         taught = verdict.pseudo_labels
         if last is not None:
             taught = vetoed(taught, verdict.logits, settings.veto)
         elif settings.veto and counts.normal:
             # The predictor first forms an opinion of its own, from the labels alone.
             taught = np.full_like(taught, UNLABELLED)
-        rest = ShuffledRows(rng, (groups.unlabelled, taught), size)
+        rest = ShuffledRows(rng, (groups.unlabelled[0], taught), size)
         return verdict, GroupedBatches(Groups(anomalous, normal, rest))
 
-    def relabel(last: Verdict, pause: Pause) -> tuple[Verdict, Pause]:
-        verdict, batches = judged(last, pause.state.params)
+    def relabel(last: Verdict, pause: Pause) -> Calling[tuple[Verdict, Pause]]:
+        verdict, batches = yield from judged(last, pause.state.params)
         return verdict, pause._replace(batches=batches)
 
     step = method.train_step()
     share = counts.anomalous / max(counts.anomalous + counts.normal, 1)
-    state = step.init(
+    state = step.start(
         rng,
         method.init(rng, rows),
         learning_rate=settings.learning_rate,
@@ -172,10 +188,10 @@ def _self_train(
     )
     one_pass = -(-counts.unlabelled // size)
     steps = one_pass if settings.epochs else int(np.clip(one_pass, *_STEPS_PER_EPOCH))
-    verdict, batches = judged(None, state.params)
+    verdict, batches = yield from judged(None, state.params)
     run = Run(step, state, batches, Schedule(settings.epochs or _EPOCHS, steps))
     state, history, verdict = yield from alternating(run, verdict, relabel)
-    return state.params, history, verdict
+    return state.params, history, fetched(verdict)
 
 
 def _widths(hidden: Sequence[int] | str, rows: np.ndarray) -> tuple[int, ...]:

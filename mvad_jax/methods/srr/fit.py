@@ -2,23 +2,36 @@
 
 import dataclasses
 import itertools
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import jax
 import numpy as np
+from jaxtyping import Array, PyTree
 
-from mvad_jax.methods.one_class import GaussianDensity, ProjectionTask, fit_classifier
+from mvad_jax.methods.one_class import GaussianDensity, OneClass, ProjectionTask, fit_classifier
 from mvad_jax.methods.one_class import fit as one_class
 from mvad_jax.methods.one_class.model import OneClassMethod, OneClassParams
 from mvad_jax.methods.one_class.preparation import prepare
 from mvad_jax.methods.one_class.pretext import OwnTask, Pretext, represent, start_pretext
-from mvad_jax.methods.refinement.consensus import Consensus, refine
+from mvad_jax.methods.refinement.consensus import Consensus, Round, refine
 from mvad_jax.methods.refinement.reprieve import fit_with_reprieve
 from mvad_jax.methods.srr.model import CutPasteTask, RotationTask
 from mvad_jax.methods.template import Trained, TrainingData
 from mvad_jax.numerics.sampling import new_key
 from mvad_jax.storable import OwnCode, is_ours, storable
-from mvad_jax.training import History, Pause, Run, Schedule, ShuffledRows, Training, alternating
+from mvad_jax.training import (
+    Calling,
+    History,
+    Pause,
+    Run,
+    Schedule,
+    ShuffledRows,
+    Training,
+    alternating,
+    called,
+    fetched,
+    once,
+    resident,
+)
 
 TASKS: dict[str, Pretext] = {
     "goad": ProjectionTask(),
@@ -58,6 +71,23 @@ class Refinement(NamedTuple):
         return self.kept[-1] if len(self.kept) else np.ones(self.kept.shape[1], bool)
 
 
+class _Judges(NamedTuple):
+    """The members that refine the rows: in a task's representation or, without one, as they are."""
+
+    classifier: OneClass
+    task: Pretext | None
+    rule: Consensus
+    rounds: int
+
+    def refine(
+        self, key: Array, weights: PyTree, rows: Array, trusted: Array, share: float | None
+    ) -> Round:
+        task = self.task
+        features = rows.reshape(len(rows), -1) if task is None else represent(task, weights, rows)
+        options = {"rule": self.rule, "rounds": self.rounds, "anomaly_share": share}
+        return refine(self.classifier, key, features, trusted=trusted, **options)
+
+
 def fit(rng: np.random.Generator, data: TrainingData, settings: Settings) -> Training[Trained]:
     """Drop the rows that an ensemble finds suspect, and fit the classifier on the rest."""
     rule = settings.rule
@@ -66,32 +96,34 @@ def fit(rng: np.random.Generator, data: TrainingData, settings: Settings) -> Tra
     preparation, rows = prepare(rng, data.cells, settings.knee, settings.flag_step)
     classifier = one_class.sized(settings.classifier, len(rows))
     task = _pretext(settings.representation, images=rows.ndim > 2)
+    on_device = rows if task is None else once(resident, rows)
 
-    def refined(so_far: Refinement, features: Any, rounds: int) -> Refinement:
-        options = {"rule": rule, "rounds": rounds, "anomaly_share": settings.anomaly_share}
+    def refined(so_far: Refinement, weights: PyTree, rounds: int) -> Calling[Refinement]:
         trusted = so_far.trusted if settings.refine_members else np.ones(len(rows), bool)
-        found = refine(classifier, new_key(rng), features, trusted=trusted, **options)
-        return Refinement(*map(np.concatenate, zip(so_far, jax.device_get(found), strict=False)))
+        judges = _Judges(classifier, None if weights is None else task, rule, rounds)
+        arrays = new_key(rng), weights, on_device, trusted, settings.anomaly_share
+        found = fetched((yield from called(_Judges.refine, judges, *arrays))[:2])
+        return Refinement(*map(np.concatenate, zip(so_far, found, strict=True)))
 
     course = Refinement(np.empty((0, len(rows)), bool), np.empty(0, np.float32))
     features, learnt, history = rows.reshape(len(rows), -1), None, History()
     # Raw pixels are too poor a guide to drop images by, so their first epoch sees them all.
     if task is None or (rows.ndim == 2 and settings.refine_members):
-        course = refined(course, features, settings.rounds if settings.refine_members else 1)
+        course = yield from refined(course, None, settings.rounds if settings.refine_members else 1)
     if task is not None:
 
         def batches(so_far: Refinement) -> ShuffledRows:
-            return ShuffledRows(rng, rows[so_far.trusted], settings.batch_size)
+            return ShuffledRows(rng, on_device, settings.batch_size, mask=so_far.trusted)
 
-        def choose_again(so_far: Refinement, pause: Pause) -> tuple[Refinement, Pause]:
-            so_far = refined(so_far, represent(task, pause.state.params, rows), 1)
+        def choose_again(so_far: Refinement, pause: Pause) -> Calling[tuple[Refinement, Pause]]:
+            so_far = yield from refined(so_far, pause.state.params, 1)
             return so_far, pause._replace(batches=batches(so_far))
 
-        step, state = start_pretext(rng, task, rows[0], settings.learning_rate)
+        step, state = yield from start_pretext(rng, task, rows[0], settings.learning_rate)
         schedule = Schedule.plan(len(rows), settings.batch_size, settings.epochs, _STEPS)
         run = Run(step, state, batches(course), schedule, pauses=refinement_epochs(schedule.epochs))
         state, history, course = yield from alternating(run, course, choose_again)
-        learnt, features = state.params, represent(task, state.params, rows)
+        learnt, features = state.params, represent(task, state.params, on_device)
 
     if settings.reprieve and isinstance(classifier, GaussianDensity):
         fitted = fit_with_reprieve(classifier, new_key(rng), features, course.trusted)

@@ -54,7 +54,7 @@ def fit(rng: np.random.Generator, data: TrainingData, settings: Settings) -> Tra
     batches, schedule, rows = data.batches(rng, held, settings, steps, _with_condition)
     dropout = _DROPOUT if cells.values[0].size >= _FEWEST_FEATURES_TO_DROP else 0
     step = objective.train_step()
-    state = step.init(
+    state = step.start(
         rng,
         objective.init(rng, cells.values, settings.noise_scale or _noise_scale(cells.values)),
         learning_rate=settings.learning_rate,
