@@ -1,21 +1,89 @@
+import functools
 import importlib.metadata
+import importlib.util
 import os
 import subprocess
 import sys
 
 import jax
+import numpy as np
 import pytest
 
 from mvad_jax.testing.fixtures import compilations as compilations
 
-# Compiling is most of the suite's time. The main suite's JAX can be told to hurry; a newer one runs
-# with the compiler as users have it.
-if importlib.metadata.version("jaxlib").startswith("0.10."):
+# JAX reads these when it first looks for devices, and new processes inherit them.
+if importlib.util.find_spec("jax_plugins"):
+    # Otherwise the first process takes three quarters of a GPU's memory.
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    # Otherwise a GPU adds in no fixed order, and each process picks kernels by its own timings.
+    os.environ["XLA_FLAGS"] = f"--xla_gpu_deterministic_ops=true {os.environ.get('XLA_FLAGS', '')}"
+elif importlib.metadata.version("jaxlib").startswith("0.10."):
+    # Compiling is most of the suite's time. The main suite's JAX can be told to hurry; a newer one
+    # runs with the compiler as users have it.
     hurry = "--xla_cpu_use_fusion_emitters=false --xla_backend_optimization_level=0"
     os.environ.setdefault("XLA_FLAGS", hurry)
 
 jax.config.update("jax_numpy_rank_promotion", "raise")
 jax.config.update("jax_num_cpu_devices", 4)
+
+CPUS, ON_A_CPU = jax.devices("cpu"), jax.default_backend() == "cpu"
+ACCELERATOR_SLACK = 10
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--as-accelerator",
+        action="store_true",
+        help="on a CPU, take the paths and see the devices of a machine with one GPU",
+    )
+
+
+def pytest_configure(config):
+    patch = pytest.MonkeyPatch()
+    config.add_cleanup(patch.undo)
+    if ON_A_CPU and config.getoption("--as-accelerator"):
+        show_devices(patch, "gpu", CPUS[:1])
+    if not ON_A_CPU:
+        allow_for_other_arithmetic(patch)
+
+
+def show_devices(patch, backend, devices):
+    patch.setattr(jax, "default_backend", lambda: backend)
+    patch.setattr(jax, "devices", lambda backend=None: CPUS if backend == "cpu" else devices)
+    patch.setattr(jax, "device_count", lambda: len(devices))
+    patch.setattr(jax, "local_device_count", lambda: len(devices))
+
+
+def allow_for_other_arithmetic(patch):
+    """Each bound is a CPU's. A GPU adds in another order, and rounds division and `exp` worse."""
+    assert_allclose, approx = np.testing.assert_allclose, pytest.approx
+
+    def wider(bound):
+        """The same for a bound so wide that it is not about rounding."""
+        return max(bound, min(ACCELERATOR_SLACK * max(bound, 1e-6), 0.01))
+
+    def assert_close(actual, desired, rtol=1e-7, atol=0, **options):
+        assert_allclose(actual, desired, wider(rtol), wider(atol) if atol else 0, **options)
+
+    def about(expected, rel=None, abs=None, **options):
+        rel = None if rel is None and abs is not None else wider(rel or 1e-6)
+        return approx(expected, rel, abs and wider(abs), **options)
+
+    patch.setattr(np.testing, "assert_allclose", functools.wraps(assert_allclose)(assert_close))
+    patch.setattr(pytest, "approx", about)
+
+
+@pytest.fixture(autouse=True)
+def float32_products(request):
+    """A GPU trains with products of three digits, which only the contract is meant to bear."""
+    if ON_A_CPU or request.path.name == "test_contract.py":
+        yield
+        return
+    # The context manager would not reach other threads.
+    before = jax.config.jax_default_matmul_precision
+    jax.config.update("jax_default_matmul_precision", "highest")
+    yield
+    jax.config.update("jax_default_matmul_precision", before)
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -27,6 +95,17 @@ def pytest_collection_modifyitems(items):
         return mark.args[0] if mark else ""
 
     items.sort(key=group)
+
+
+@pytest.fixture
+def on_cpus(monkeypatch):
+    """Run as on a machine with four CPU devices and nothing else, here and in new processes."""
+    show_devices(monkeypatch, "cpu", CPUS)
+    monkeypatch.setenv("JAX_PLATFORMS", "cpu")
+    before = jax.config.jax_default_device
+    jax.config.update("jax_default_device", before if ON_A_CPU else CPUS[0])
+    yield
+    jax.config.update("jax_default_device", before)
 
 
 @pytest.fixture

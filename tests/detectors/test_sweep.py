@@ -97,7 +97,7 @@ class TestWithDERM:
         assert member.threshold_ == pytest.approx(clone(member).fit(X).threshold_, rel=1e-3)
 
     @pytest.mark.parametrize("devices", [2, "mesh"])
-    def test_members_may_be_split_over_devices(self, devices):
+    def test_members_may_be_split_over_devices(self, devices, on_cpus):
         devices = make_mesh(rows=2, members=2) if devices == "mesh" else devices
         table = mv.sweep(mv.DERM(epochs=5, devices=devices), X, {"random_state": range(3)})
         solo = mv.DERM(epochs=5, random_state=2).fit(X)

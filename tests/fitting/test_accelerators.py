@@ -51,7 +51,8 @@ def test_training_lowers_for_cuda_and_tpu(case, data, as_on_an_accelerator, monk
     (run,) = reached.value.args
     steps = jax.jit(chunks.all_steps.__wrapped__, static_argnums=(0, 1), donate_argnums=2)
     export = jax.export.export(steps, platforms=["cuda", "tpu"])
-    text = export(run.step, None, run.state, run.batches.take(2, 2)).mlir_module()
+    state, batches = jax.eval_shape(run.step.adopt, run.state), run.batches.dealer.deal(2, 2)
+    text = export(run.step, None, state, batches).mlir_module()
     assert "lhs_precision_type = bf16" in text
     assert "jax.buffer_donor" in text or "tf.aliasing_output" in text
     assert "callback" not in text
@@ -77,7 +78,7 @@ def test_bfloat16_learns_and_keeps_float32_weights():
         for name in [type(row[0]).__name__]
     ],
 )
-def test_a_sharded_fit_equals_a_plain_one(detector, known, members, tmp_path):
+def test_a_sharded_fit_equals_a_plain_one(detector, known, members, tmp_path, on_cpus):
     plain = clone(detector).fit(X, **known)
     sharded = clone(detector).set_params(devices=make_mesh(2, members)).fit(X, **known)
     assert_allclose(sharded.history_["loss"], plain.history_["loss"], rtol=1e-4)
@@ -88,7 +89,7 @@ def test_a_sharded_fit_equals_a_plain_one(detector, known, members, tmp_path):
 
 @pytest.mark.xdist_group("GDE")
 @pytest.mark.parametrize("devices", ["all", 2, "listed", "mesh"])
-def test_scoring_is_shared_among_the_devices(devices, monkeypatch):
+def test_scoring_is_shared_among_the_devices(devices, monkeypatch, on_cpus):
     devices = {"listed": jax.devices()[2:], "mesh": make_mesh(rows=2)}.get(devices, devices)
     rows, detector = samples.plane(5000)[0], mv.GDE().fit(X)
     expected = detector.decision_function(rows)
@@ -98,7 +99,7 @@ def test_scoring_is_shared_among_the_devices(devices, monkeypatch):
     assert len(used - {None}) >= 2
 
 
-def test_devices_that_cannot_serve_are_explained():
+def test_devices_that_cannot_serve_are_explained(on_cpus):
     with pytest.raises(ValueError, match="devices is 9, but JAX finds only 4"):
         mv.DERM(devices=9).fit(X)
     with pytest.raises(ValueError, match="devices must be 'all' or"):

@@ -10,8 +10,7 @@ LAYOUT = ("NHWC", "HWIO", "NHWC")
 
 @pytest.fixture(params=["cpu", "accelerator"])
 def either_path(request):
-    if request.param == "accelerator":
-        request.getfixturevalue("as_on_an_accelerator")
+    request.getfixturevalue("on_cpus" if request.param == "cpu" else "as_on_an_accelerator")
 
 
 def run(layer, shape):

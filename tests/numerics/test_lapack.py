@@ -26,6 +26,7 @@ def test_batches_and_gradients_have_their_usual_values():
 @pytest.mark.parametrize("classifier", [MixtureDensity(), KernelBoundary()])
 def test_no_fit_gives_lapack_a_batch_on_which_threads_could_deadlock(classifier):
     members = jax.jit(jax.vmap(classifier.fit, (None, None, 0)))
-    text = members.lower(jax.random.key(0), np.ones((20, 6)), np.ones((5, 20))).as_text()
+    traced = members.trace(jax.random.key(0), np.ones((20, 6)), np.ones((5, 20)))
+    text = traced.lower(lowering_platforms=("cpu",)).as_text()
     operands = re.findall(r"custom_call @lapack_.* : \(tensor<([\dx]+)xf32>", text)
     assert {shape.count("x") for shape in operands} == {1}

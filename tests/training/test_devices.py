@@ -1,10 +1,12 @@
 import jax
 import numpy as np
 import pytest
+from jax.sharding import Mesh
 from numpy.testing import assert_allclose
 
 from mvad_jax.training import (
     Schedule,
+    ShuffledRows,
     StreamedBatches,
     chunks,
     in_bfloat16,
@@ -34,7 +36,7 @@ def calls(monkeypatch):
 
 
 @pytest.mark.parametrize(("rows", "members"), [(4, 1), (1, 2), (2, 2)])
-def test_sharded_equals_unsharded(rows, members, calls):
+def test_sharded_equals_unsharded(rows, members, calls, on_cpus):
     step, mesh = over_members(STEP), make_mesh(rows, members)
     sharded = train(step, two_members(), batches(), SCHEDULE, mesh=mesh)
     assert_same_run(sharded, train(step, two_members(), batches(), SCHEDULE))
@@ -43,8 +45,8 @@ def test_sharded_equals_unsharded(rows, members, calls):
     assert stacked.sharding.shard_shape((12, 8, 3)) == (12, 8 // rows, 3)
 
 
-def test_the_aggregate_is_over_the_global_batch():
-    state, mesh = start(), jax.make_mesh((4,), ("rows",))
+def test_the_aggregate_is_over_the_global_batch(on_cpus):
+    state, mesh = start(), jax.make_mesh((4,), ("rows",), devices=jax.devices())
     weights = np.asarray(state.params, float)
     errors = np.square(BATCHES[0] @ weights @ weights.T - BATCHES[0]).sum(1)
     _, history = train(STEP, state, batches(), Schedule(1, 1), mesh=mesh)
@@ -68,6 +70,15 @@ def test_an_accelerator_donates_the_state_and_is_read_once_an_epoch(
     assert_same_run(queued, train(STEP, state, batches(), SCHEDULE))
 
 
+def test_a_mesh_gets_the_batches_that_one_accelerator_would(as_on_an_accelerator):
+    def shuffled():
+        return ShuffledRows(np.random.default_rng(0), BATCHES.reshape(-1, 3), 8)
+
+    mesh = make_mesh(devices=jax.devices("cpu"))
+    sharded = train(STEP, start(), shuffled(), SCHEDULE, mesh=mesh)
+    assert_same_run(sharded, train(STEP, start(), shuffled(), SCHEDULE))
+
+
 def test_bfloat16_is_for_the_products_alone():
     lowered = jax.jit(in_bfloat16(STEP)).trace(start(), BATCHES[0])
     text = lowered.lower(lowering_platforms=("cuda",)).as_text()
@@ -82,12 +93,12 @@ def test_bfloat16_is_for_the_products_alone():
     ("attempt", "message"),
     [
         (lambda: make_mesh(rows=4, members=2), "needs 8 devices; there are 4"),
-        (lambda: run(start(), jax.make_mesh((2,), ("data",))), "named 'rows' or 'members'"),
+        (lambda: run(start(), Mesh(jax.devices(), ("data",))), "named 'rows' or 'members'"),
         (lambda: run(start(), make_mesh(rows=3)), "8 rows cannot be split evenly over 3"),
         (lambda: run(two_members(), make_mesh(members=4)), "2 members cannot be split evenly"),
     ],
 )
-def test_a_mesh_that_does_not_fit_is_explained(attempt, message):
+def test_a_mesh_that_does_not_fit_is_explained(attempt, message, on_cpus):
     with pytest.raises(ValueError, match=message):
         attempt()
 

@@ -80,7 +80,7 @@ def test_each_step_and_row_has_its_own_noise():
     assert len(np.unique(diagnostics["losses"])) == 20
 
 
-def test_other_rates_row_counts_and_lengths_compile_nothing(compilations):
+def test_other_rates_row_counts_and_lengths_compile_nothing(compilations, on_cpus):
     train(STEP, start(), batches(), Schedule(1, 1))
     compilations.clear()
     train(STEP, start(0.1), batches(np.ones(999, np.float32)), Schedule(7, 100))

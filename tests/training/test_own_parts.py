@@ -63,7 +63,7 @@ def test_a_callback_hears_of_each_epoch_and_only_true_stops_it():
 
 
 @pytest.mark.parametrize("members", [None, 2])
-def test_runs_trained_together_report_in_turn_and_stop_alone(members):
+def test_runs_trained_together_report_in_turn_and_stop_alone(members, on_cpus):
     heard = []
 
     def stopping(name, last):

@@ -13,7 +13,7 @@ from tests.training.regression import SCHEDULE, STEP, batches, two_members
 from tests.training.test_devices import assert_same_run
 
 
-def test_two_processes_equal_one(tmp_path):
+def test_two_processes_equal_one(tmp_path, on_cpus):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     command = [sys.executable, "-m", "tests.training.one_of_two", str(port)]
