@@ -27,8 +27,13 @@ def bounded_jit(
     static_argnums: int | Sequence[int] = (),
     static_argnames: str | Sequence[str] = (),
     donate_argnums: int | None = None,
+    exact: bool = True,
 ) -> Callable[..., Any]:
-    """`jax.jit(function, ...)`, of whose programs only those in recent use are kept."""
+    """`jax.jit(function, ...)`, of whose programs only those in recent use are kept.
+
+    Accelerators round the inputs of float32 products to three digits unless told otherwise. Only
+    gradient steps can afford that, so every other program is `exact`.
+    """
     names = list(inspect.signature(function).parameters)
     static = {static_argnames} if isinstance(static_argnames, str) else {*static_argnames}
     numbers = [static_argnums] if isinstance(static_argnums, int) else static_argnums
@@ -43,7 +48,8 @@ def bounded_jit(
             args, kwargs = structure.unflatten(leaves)
             for place, value in fixed:
                 (kwargs if isinstance(place, str) else args)[place] = value
-            return function(*args, **kwargs)
+            with jax.default_matmul_precision("highest") if exact else contextlib.nullcontext():
+                return function(*args, **kwargs)
 
         program.__name__ = getattr(function, "__name__", "program")
         numbered = structure.unflatten(range(structure.num_leaves))[0]

@@ -101,8 +101,7 @@ def _parts(method: Method, params: PyTree, features: Features, condition: Any) -
 
 
 def _scores(method: Method, params: PyTree, range_weight: float, *rows: Any) -> Array:
-    with jax.default_matmul_precision("highest"):
-        parts = _parts(method, params, *rows)
+    parts = _parts(method, params, *rows)
     return parts[:, 0] + range_weight * parts[:, 1]
 
 

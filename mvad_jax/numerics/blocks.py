@@ -34,15 +34,15 @@ def map_blocks(
     *rows: PyTree,
     devices: Sequence[Any] = (),
 ) -> PyTree:
-    """A row-wise `function(method, params, *rows)` at full precision, on any number of rows.
+    """A row-wise `function(method, params, *rows)` on any number of rows.
 
     It compiles for a few sizes of block, and gives NumPy. Any `devices` take blocks in turn.
     """
-    job = functools.partial(compiled, _exactly, (function, method), params)
+    job = functools.partial(compiled, function, method, params)
     leaves, structure = jax.tree_util.tree_flatten(rows)
     count = len(leaves[0])
     if count == 1 and not devices:  # Serving one row has a program of its own, and no padding.
-        return jax.tree_util.tree_map(np.asarray, job(rows))
+        return jax.tree_util.tree_map(np.asarray, job(*rows))
     on_cpu = (devices[0].platform if devices else jax.default_backend()) == "cpu"
     size = _block_rows(count, sum(math.prod(leaf.shape[1:]) for leaf in leaves), on_cpu)
 
@@ -50,7 +50,7 @@ def map_blocks(
         block = [_padded(leaf[first : first + size], size) for leaf in leaves]
         if devices:
             block = jax.device_put(block, devices[first // size % len(devices)])
-        return job(jax.tree.unflatten(structure, block))
+        return job(*jax.tree.unflatten(structure, block))
 
     def finish(first: int) -> PyTree:
         return jax.tree.map(np.asarray, start(first))
@@ -97,12 +97,6 @@ def take_rows(tree: PyTree, rows: np.ndarray | slice | None) -> PyTree:
 def join_rows(trees: Sequence[PyTree]) -> PyTree:
     """The rows of equally shaped trees, in turn."""
     return trees[0] if len(trees) == 1 else jax.tree.map(lambda *x: np.concatenate(x), *trees)
-
-
-def _exactly(call: tuple[Callable[..., PyTree], Any], params: PyTree, rows: PyTree) -> PyTree:
-    function, method = call
-    with jax.default_matmul_precision("highest"):
-        return function(method, params, *rows)
 
 
 def _block_rows(count: int, width: int, on_cpu: bool) -> int:

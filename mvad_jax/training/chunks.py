@@ -90,7 +90,7 @@ def joined(chunks: list[History]) -> History:
     return {name: np.concatenate([chunk[name] for chunk in chunks]) for name in chunks[0]}
 
 
-@functools.partial(bounded_jit, static_argnums=(0, 1), donate_argnums=2)
+@functools.partial(bounded_jit, static_argnums=(0, 1), donate_argnums=2, exact=False)
 def all_steps(
     step: TrainStep, mesh: Mesh | None, state: TrainState, batches: PyTree
 ) -> tuple[TrainState, Diagnostics]:
@@ -129,7 +129,7 @@ def _loop(
     return jax.lax.fori_loop(0, count, body, (state, logs))
 
 
-_some_steps = bounded_jit(_loop, static_argnums=0)
+_some_steps = bounded_jit(_loop, static_argnums=0, exact=False)
 _copy = bounded_jit(functools.partial(jax.tree.map, jnp.copy))
 
 

@@ -1,5 +1,8 @@
 """What can be checked of GPUs and TPUs without one."""
 
+import collections
+import re
+
 import jax
 import numpy as np
 import pytest
@@ -8,6 +11,7 @@ from sklearn.base import clone
 from sklearn.metrics import roc_auc_score
 
 import mvad_jax as mv
+from mvad_jax import compiling
 from mvad_jax.fitting import running
 from mvad_jax.testing import samples
 from mvad_jax.training import chunks, make_mesh
@@ -56,6 +60,53 @@ def test_training_lowers_for_cuda_and_tpu(case, data, as_on_an_accelerator, monk
     assert "lhs_precision_type = bf16" in text
     assert "jax.buffer_donor" in text or "tf.aliasing_output" in text
     assert "callback" not in text
+
+
+@pytest.fixture
+def products(monkeypatch):
+    """The lowered products and convolutions of each program that is run, by its name."""
+    found, get = collections.defaultdict(list), compiling._PROGRAMS.get
+
+    def lowering(key, new_program):
+        program = get(key, new_program)
+
+        def run(*leaves):
+            if not any(isinstance(leaf, jax.core.Tracer) for leaf in leaves):
+                text = program.lower(*leaves).as_text()
+                found[program.__name__] += re.findall(
+                    r"stablehlo.(?:dot_general|convolution).*", text
+                )
+            return program(*leaves)
+
+        return run
+
+    monkeypatch.setattr(compiling._PROGRAMS, "get", lowering)
+    with jax.default_matmul_precision(None):
+        yield found
+
+
+@pytest.mark.parametrize(
+    ("detector", "known", "programs"),
+    [
+        pytest.param(*row, id=name, marks=pytest.mark.xdist_group(name))
+        for row in [
+            (mv.DERM(epochs=5), {}, {"compiled"}),
+            (mv.SPADE(epochs=2), {"labels": np.r_[[0] * 41, [-1] * 359]}, {"compiled", "judge"}),
+            (mv.SRR(epochs=2, representation="goad"), {}, {"compiled", "represent", "refine"}),
+            (mv.RDA(rounds=2), {}, {"compiled", "shrink"}),
+        ]
+        for name in [type(row[0]).__name__]
+    ],
+)
+def test_only_gradient_steps_round_their_products(detector, known, programs, products):
+    detector = clone(detector).fit(X, **known)
+    detector.explain(X[:4])
+    if isinstance(detector, mv.DERM):
+        detector.reconstruct(X)
+    steps = products.pop("_loop", None) or products.pop("all_steps")
+    assert not all("HIGHEST" in line for line in steps)
+    assert programs <= {name for name, lines in products.items() if lines}
+    assert [line for lines in products.values() for line in lines if "HIGHEST" not in line] == []
 
 
 @pytest.mark.xdist_group("DERM")
