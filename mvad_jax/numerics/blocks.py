@@ -12,7 +12,7 @@ import numpy as np
 from jaxtyping import Array, PyTree
 
 from mvad_jax.compiling import bounded_jit
-from mvad_jax.training.devices import usable_cores
+from mvad_jax.cores import usable_cores
 
 _SMALL_ROWS = 128
 # A CPU wants a block that fits its cache, and an accelerator one that is worth a call.

@@ -5,7 +5,6 @@ The searches work in NumPy if they are given NumPy.
 
 from typing import Any
 
-import numpy as np
 from jaxtyping import Array, Float
 
 KNOTS = 128  # A power of two, for the binary search.
@@ -13,26 +12,6 @@ SPARE = 1e30
 """Fills a table after its knots. The last is always a spare, so that there is always a next."""
 
 _STRIDE = 8
-_ROUNDING = 1e-3
-
-
-def choose_knots(scores: np.ndarray, common: np.ndarray) -> np.ndarray:
-    """Of values with these rising `scores`, the first `common` ones and others evenly spaced."""
-    if len(scores) < KNOTS:
-        return np.arange(len(scores))
-    common = common[: KNOTS // 2]
-    targets = np.linspace(scores[0], scores[-1], KNOTS - 1 - len(common))
-    return np.union1d(common, np.searchsorted(scores, targets))
-
-
-def padded(table: np.ndarray, filler: float) -> np.ndarray:
-    """A column's table at its full length."""
-    return np.concatenate([table, np.full(KNOTS - len(table), filler)])
-
-
-def tolerance_of(knots: np.ndarray) -> float:
-    """How near a standardised value must lie to one of these to be it, but for rounding."""
-    return np.diff(knots).min(initial=4 * _ROUNDING) / 4
 
 
 def knot_below(knots: Float[Array, "d knots"], values: Float[Array, "n d"]) -> Any:

@@ -5,7 +5,6 @@ mean of logs is always over the global batch.
 """
 
 import functools
-import os
 from collections.abc import Sequence
 from typing import Any
 
@@ -39,11 +38,6 @@ def make_mesh(
             f"there {'is' if len(devices) == 1 else 'are'} {len(devices)}"
         )
     return Mesh(np.array(devices[: rows * members]).reshape(rows, members), (ROWS, MEMBERS))
-
-
-def usable_cores() -> int:
-    """The CPU cores that this process may run on, which a cluster's scheduler may have limited."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def on_accelerator() -> bool:

@@ -13,12 +13,13 @@ from jax.sharding import Mesh
 from jaxtyping import PyTree
 
 from mvad_jax.compiling import bounded_jit
+from mvad_jax.cores import usable_cores
 from mvad_jax.training.batches import BatchSource, MemberBatches
 from mvad_jax.training.callbacks import Callback
 from mvad_jax.training.calls import Call, finished
 from mvad_jax.training.checkpoints import side_branch
 from mvad_jax.training.chunks import History
-from mvad_jax.training.devices import on_accelerator, usable_cores
+from mvad_jax.training.devices import on_accelerator
 from mvad_jax.training.driver import Between, DivergenceError, Pause, train
 from mvad_jax.training.members import fetched, over_members, split_members, stack_members
 from mvad_jax.training.progress import progress_bar

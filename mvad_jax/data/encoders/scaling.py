@@ -5,6 +5,8 @@ from typing import Self
 
 import numpy as np
 
+from mvad_jax.cores import stretches
+from mvad_jax.numerics.ordered import Ordered, by_columns, cells_where
 from mvad_jax.storable import storable
 
 KNEE = 5.0
@@ -33,23 +35,21 @@ class Scaling:
         """Measure `(rows, columns)` numbers, passing over gaps and values far beyond the bulk."""
         if len(numbers) > _SAMPLE_ROWS:
             numbers = numbers[np.random.default_rng(0).choice(len(numbers), _SAMPLE_ROWS, False)]
-        measures = [_measure(column) for column in np.ascontiguousarray(numbers.T)]
-        return cls(*np.array(measures, float).reshape(-1, 3).T.copy())
+        return cls(*np.hstack(by_columns(lambda own: _measures(numbers[:, own]), numbers.shape)))
 
     def apply(self, numbers: np.ndarray) -> np.ndarray:
         """Centre in float64, so that 1.7e9 and 1.7e9 + 1 stay apart, and only then cast."""
         features = np.empty(numbers.shape, np.float32)
-        block = _BLOCK_CELLS // max(numbers.shape[1], 1) + 1
         with np.errstate(over="ignore", invalid="ignore"):
-            for start in range(0, len(numbers), block):
-                z = np.subtract(numbers[start : start + block], self.centre, order="C")
+            for rows in stretches(len(numbers), numbers.shape[1], _BLOCK_CELLS):
+                z = np.subtract(numbers[rows], self.centre, order="C")
                 z /= self.scale
-                far = (np.abs(z).ravel() > KNEE).nonzero()[0]
-                if far.size:
-                    tail, stretch = z.flat[far], self.stretch[far % z.shape[1]]
-                    decades = np.log(np.minimum(np.abs(tail), _HUGE) / KNEE)
-                    z.flat[far] = np.copysign(KNEE * (1 + decades / stretch), tail)
-                features[start : start + block] = z
+                features[rows] = z
+                if (far := np.abs(features[rows]) >= KNEE).any():
+                    places = cells_where(far)
+                    decades = np.log(np.minimum(np.abs(z[places]), _HUGE) / KNEE)
+                    sizes = KNEE * (1 + decades / self.stretch[places[1]])
+                    features[rows][places] = np.copysign(sizes, z[places])
         return features
 
     def invert(self, features: np.ndarray) -> np.ndarray:
@@ -60,25 +60,32 @@ class Scaling:
             return self.centre + np.copysign(z, features) * self.scale
 
 
-def _measure(column: np.ndarray) -> tuple[float, float, float]:
-    values = np.sort(column[np.isfinite(column)]).astype(float, copy=False).clip(-_HUGE, _HUGE)
-    if not values.size:
-        return 0.0, np.inf, 1.0  # Nothing to compare with, so no later value is odd.
-    centre = (values[(len(values) - 1) // 2] + values[len(values) // 2]) / 2
-    deviations = np.sort(np.abs(values - centre))
-    bulk = _bulk(deviations)
-    if bulk[-1] <= 1e-14 * abs(centre):
-        return centre, abs(centre) / 10 or 1.0, 1.0
+def _measures(numbers: np.ndarray) -> np.ndarray:
+    """The fields of `Scaling`, as `(3, columns)`."""
+    values = Ordered.of(np.where(np.isfinite(numbers), numbers, np.nan)).clipped(_HUGE)
+    centre, count = values.median(), values.sizes
+    deviations = Ordered.of(np.abs(values.cells.T - centre))
+    bulk = _bulk_sizes(deviations)
+    reach = deviations.at(bulk - 1)
+    inside = np.arange(deviations.cells.shape[1]) < bulk[:, None]
     # For normal data this is the standard deviation, but tails inflate it far less.
-    scale = np.sqrt(np.pi / 2) * bulk.mean()
+    scale = np.sqrt(np.pi / 2) * (deviations.cells.sum(1, where=inside) / bulk.clip(1))
     # A far value that many rows share, such as a code 999, sets no scale but is not wild either.
-    crowd = deviations[-min(max(_CROWD_ROWS, len(values) // 200), len(values))]
-    return centre, scale, max(1.0, np.log(max(bulk[-1], crowd)) - np.log(scale * KNEE))
+    crowd = deviations.at(count - np.maximum(_CROWD_ROWS, count // 200))
+    with np.errstate(divide="ignore", invalid="ignore"):
+        stretch = np.maximum(np.log(np.maximum(reach, crowd)) - np.log(scale * KNEE), 1)
+    measures = np.array([centre, scale, stretch])
+    constant = reach <= 1e-14 * np.abs(centre)
+    tenth = np.abs(centre[constant]) / 10
+    measures[1, constant], measures[2, constant] = np.where(tenth > 0, tenth, 1), 1
+    measures.T[count == 0] = 0, np.inf, 1  # Nothing to compare with, so no later value is odd.
+    return measures
 
 
-def _bulk(deviations: np.ndarray) -> np.ndarray:
-    """Sorted deviations up to the first tenfold jump among the largest fifth of those not zero."""
-    start = len(deviations) - np.count_nonzero(deviations) // 5 - 1
-    tail = deviations[start:]
-    jumps = np.flatnonzero(tail[1:] > _GAP * tail[:-1])
-    return deviations[: start + jumps[0] + 1] if jumps.size else deviations
+def _bulk_sizes(deviations: Ordered) -> np.ndarray:
+    """How many come before the first tenfold jump among the largest fifth of those not zero."""
+    cells, sizes = deviations.cells, deviations.sizes.copy()
+    columns, places = cells_where(cells[:, 1:] > _GAP * cells[:, :-1])
+    late = places >= (sizes - (cells > 0).sum(1) // 5 - 1)[columns]
+    np.minimum.at(sizes, columns[late], places[late] + 1)
+    return sizes

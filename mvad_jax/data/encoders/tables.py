@@ -10,7 +10,7 @@ from mvad_jax.data.columns.typed import TypedTable, moment_texts
 from mvad_jax.data.encoders.categories import CategoryEncoder
 from mvad_jax.data.encoders.dates import DateEncoder
 from mvad_jax.data.encoders.encoder import Reasons, largest
-from mvad_jax.data.encoders.levels import Levels
+from mvad_jax.data.encoders.levels import Levels, fit_levels
 from mvad_jax.data.encoders.scaling import KNEE, LIMIT, Scaling
 from mvad_jax.data.table import Name
 from mvad_jax.storable import storable
@@ -61,14 +61,10 @@ class TableEncoder(ColumnEncoder):
     def fit(cls, table: TypedTable) -> Self:
         dates = map(table.tame, table.layout.dates)
         others = [*map(CategoryEncoder.fit, table.categories), *map(DateEncoder.fit, dates)]
-        sample = table.numbers[:: len(table) // _SAMPLE_ROWS + 1].astype(float)
+        sample = table.numbers[:: len(table) // _SAMPLE_ROWS + 1]
         whole, unsigned = ~np.array([(sample > np.floor(sample)).any(0), (sample < 0).any(0)])
         scaling = Scaling.fit(table.numbers)
-        features = scaling.apply(sample)
-        fitted = {
-            int(at): Levels.fit(sample[:, at], features[:, at]) for at in np.flatnonzero(~whole)
-        }
-        levels = {at: own for at, own in fitted.items() if own is not None}
+        levels = {} if whole.all() else fit_levels(sample, scaling.apply(sample))
         return cls(table.layout, scaling, others, whole, unsigned, levels)
 
     @property

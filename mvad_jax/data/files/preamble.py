@@ -28,7 +28,7 @@ class Record(NamedTuple):
     @property
     def width(self) -> int:
         """The number of cells up to the last that is filled."""
-        return max(at for at, cell in enumerate(self.cells, 1) if cell)
+        return next(at for at in range(len(self.cells), 0, -1) if self.cells[at - 1])
 
 
 def header_position(records: list[Record], options: FileOptions) -> int:

@@ -9,17 +9,10 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
-from scipy.special import logit
 
-from mvad_jax.numerics.knots import (
-    KNOTS,
-    SPARE,
-    at_places,
-    choose_knots,
-    knot_below,
-    padded,
-    tolerance_of,
-)
+from mvad_jax.numerics.knot_choice import Choice, commonest, fit_tables
+from mvad_jax.numerics.knots import KNOTS, SPARE, at_places, knot_below
+from mvad_jax.numerics.ordered import Ordered
 from mvad_jax.storable import storable
 
 
@@ -34,10 +27,7 @@ class Quantiles(NamedTuple):
 
     @classmethod
     def fit(cls, values: np.ndarray, observed: np.ndarray) -> "Quantiles":
-        columns = [_fit_column(v[seen]) for v, seen in zip(values.T, observed.T, strict=True)]
-        tables = (np.array([own[at] for own in columns], np.float32) for at in range(4))
-        *ends, tolerance = tables
-        return cls._make([*(table.reshape(-1, KNOTS) for table in ends), tolerance])
+        return cls._make(fit_tables(_tables, values, observed))
 
     def intervals(self, values: Float[Array, "n d"]) -> tuple[Any, Any]:
         """Between two knots, an interval of no length. Works in NumPy if it is given NumPy."""
@@ -64,10 +54,15 @@ class Quantiles(NamedTuple):
         return knot + jnp.where(following < SPARE / 2, way.clip(0, 1) * (following - knot), 0)
 
 
-def _fit_column(values: np.ndarray) -> tuple[Any, ...]:
-    distinct, counts = np.unique(values if values.size else [0.0], return_counts=True)
-    edges = logit((np.append(0, np.cumsum(counts)) + 0.5) / (counts.sum() + 1))
-    commonest = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts > 2)]
-    kept = choose_knots((edges[:-1] + edges[1:]) / 2, commonest)
-    lows, highs = (padded(ends[kept], edges[-1]) for ends in (edges[:-1], edges[1:]))
-    return padded(distinct[kept], SPARE), lows, highs, tolerance_of(distinct[kept])
+def _tables(ordered: Ordered) -> tuple[np.ndarray, ...]:
+    runs = ordered.runs()
+    rows = ordered.sizes[runs.columns]
+    lows, highs = _edge(runs.starts, rows), _edge(runs.starts + runs.counts, rows)
+    choice = Choice.of(ordered, runs, (lows + highs) / 2, commonest(runs, runs.counts > 2))
+    last = _edge(ordered.sizes, ordered.sizes)
+    return choice.knots, choice.table(lows, last), choice.table(highs, last), choice.tolerance
+
+
+def _edge(below: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """The logit of the quantile that has so many of the rows below it."""
+    return np.log((below + 0.5) / (rows - below + 0.5))

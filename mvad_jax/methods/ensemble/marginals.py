@@ -4,17 +4,22 @@ Size suits measurements. Rank and rarity suit counts, codes and other columns of
 where a distance in the column's units says little.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Array, Float
-from scipy.special import ndtri
 
-from mvad_jax.numerics.knots import SPARE, at_places, choose_knots, knot_below, padded, tolerance_of
+from mvad_jax.numerics.knot_choice import Choice, commonest, fit_tables
+from mvad_jax.numerics.knots import at_places, knot_below
+from mvad_jax.numerics.ordered import Ordered
 from mvad_jax.storable import storable
 
 _LEAST_RARITY_SPREAD = 0.5
 _MOSTLY_DISTINCT = 0.995
+# A table inverts the normal law to within 1e-6, in less time than importing SciPy would take.
+_SCORES = np.linspace(-6, 6, 8193)
+_SHARES = np.array([math.erfc(score) / 2 for score in (-_SCORES / math.sqrt(2)).tolist()])
 
 
 class CellMeasures(NamedTuple):
@@ -40,8 +45,7 @@ class Marginals(NamedTuple):
 
     @classmethod
     def fit(cls, values: np.ndarray, observed: np.ndarray) -> "Marginals":
-        columns = [_fit_column(v[seen]) for v, seen in zip(values.T, observed.T, strict=True)]
-        return cls._make(np.array(field, np.float32) for field in zip(*columns, strict=True))
+        return cls._make(fit_tables(_tables, values, observed))
 
     def read(self, values: Float[Array, "n d"], observed: Array) -> CellMeasures:
         """Works in NumPy if it is given NumPy."""
@@ -61,26 +65,35 @@ class Marginals(NamedTuple):
         return values.__array_namespace__().where(values - low <= high - values, low, high)
 
 
-def _fit_column(values: np.ndarray) -> tuple[Any, ...]:
-    distinct, counts = np.unique(values if values.size else [0.0], return_counts=True)
-    ranks = ndtri((np.cumsum(counts) - counts / 2 + 0.5) / (counts.sum() + 1))
+def _tables(ordered: Ordered) -> tuple[np.ndarray, ...]:
+    runs, rows, width = ordered.runs(), ordered.sizes, len(ordered.sizes)
+    bounds = runs.bounds(width)
+    distinct = np.diff(bounds)
+    shares = (runs.starts + (runs.counts + 1) / 2) / np.repeat(rows + 1, distinct)
+    ranks = np.interp(shares, _SHARES, _SCORES)
+
     # Among many float32 measurements a few coincide by chance, which makes none of them common.
-    repeats = len(distinct) < _MOSTLY_DISTINCT * counts.sum()
-    surprise = -np.log(counts) * repeats
-    order = np.argsort(surprise, kind="stable")
-    typical = surprise[order][np.searchsorted(np.cumsum(counts[order]), counts.sum() / 2)]
-    spread = max(surprise.repeat(counts).std(), _LEAST_RARITY_SPREAD)
+    repeats = distinct < _MOSTLY_DISTINCT * rows
+    common = commonest(runs, (runs.counts > 1) & np.repeat(repeats, distinct))
+    ties, surprise = runs.take(common), np.zeros(len(ranks))
+    own = surprise[common] = -np.log(ties.counts)  # A value that is seen once has none.
+    before, half = ties.earlier(ties.counts), rows[ties.columns] / 2
+    typical = ties.totals(own * ((before < half) & (before + ties.counts >= half)), width)
+    total, squares = (ties.totals(ties.counts * own**power, width) for power in (1, 2))
+    spread = np.sqrt((squares / rows - (total / rows) ** 2).clip(_LEAST_RARITY_SPREAD**2))
 
-    kept = choose_knots(ranks, order[: np.count_nonzero(surprise)])
+    choice = Choice.of(ordered, runs, ranks, common)
     # Other values are as rare as the average one that was left out, or as one seen once.
-    others = np.delete(np.arange(len(distinct)), kept)
-    unseen = surprise[others] @ counts[others] / counts[others].sum() if others.size else 0.0
+    counts = choice.table(runs.counts, 0)
+    others = rows - counts.sum(1)
+    unseen = (others > 0) * (total - (counts * choice.table(surprise, 0)).sum(1)) / others.clip(1)
 
+    size = ordered.cells.std(1, float, where=~np.isnan(ordered.cells))
     return (
-        padded(distinct[kept], SPARE),
-        padded(ranks[kept], ranks[-1]),
-        (padded(surprise[kept], unseen) - typical) / spread,
+        choice.knots,
+        choice.table(ranks, ranks[bounds[1:] - 1]),
+        (choice.table(surprise, unseen) - typical[:, None]) / spread[:, None],
         (unseen - typical) / spread,
-        1 / size if len(distinct) > 1 and (size := values.std()) > 1e-6 else 1.0,
-        tolerance_of(distinct[kept]),
+        1 / np.where((distinct > 1) & (size > 1e-6), size, 1),
+        choice.tolerance,
     )

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from mvad_jax.cores import in_threads, stretches
 from mvad_jax.data.columns.layout import Layout
 from mvad_jax.data.columns.typed import TypedTable
 from mvad_jax.data.encoders.cellwise.classes import Classes
@@ -16,11 +17,13 @@ from mvad_jax.data.encoders.cellwise.tails import Tails
 from mvad_jax.data.encoders.encoder import Reasons, largest
 from mvad_jax.data.encoders.scaling import LIMIT
 from mvad_jax.data.encoders.tables import ColumnEncoder, TableEncoder, typical_of
+from mvad_jax.numerics.ordered import cells_where
 from mvad_jax.storable import storable
 
 CODE_UNIT = 1 / 32
 """A class's code is a multiple of this, which keeps it exact and within range."""
 
+_BLOCK_ROWS, _BLOCK_CELLS = 1024, 2**18
 _EXCUSE_CELLS = 2**21
 _MOST_EXCUSING = 64
 _MOST_CODED = 20
@@ -68,17 +71,24 @@ class CellEncoder(ColumnEncoder):
             [],
         )
         sample = table[np.arange(0, len(table), len(table) * len(slots.all) // _EXCUSE_CELLS + 1)]
-        _, oddness, levels = encoder._read(sample, encoder._coded(slots.measured(sample)))
+        if not (coded := encoder._coded(slots.measured(sample))):
+            return encoder
+        _, oddness, levels = encoder._read(sample, coded)
         return dataclasses.replace(encoder, excuses=find_excuses(oddness, levels))
 
     def encode(self, table: TypedTable) -> np.ndarray:
-        blocks, oddness, levels = self._read(table, {excuse.by for excuse in self.excuses})
+        features, oddness, levels = self._read(table, {excuse.by for excuse in self.excuses})
         unexcused = {excuse.slot: oddness[:, excuse.slot].copy() for excuse in self.excuses}
         for slot, by, level, usual in self.excuses:
             rows = levels[by] == level
             oddness[rows, slot] = (unexcused[slot][rows] - usual).clip(0, oddness[rows, slot])
-        features = np.hstack([*blocks, np.log1p(oddness, out=oddness)], dtype=np.float32)
-        return features.clip(-LIMIT, LIMIT, out=features)
+
+        def compress(block: np.ndarray) -> None:
+            odd = cells_where(block > 0)  # Few cells are.
+            block[odd] = np.log1p(block[odd]).clip(max=LIMIT)
+
+        in_threads(compress, [oddness[rows] for rows in _blocks(oddness)])
+        return features
 
     def describe(
         self, table: TypedTable, blame: np.ndarray, expected: np.ndarray, top: int
@@ -121,39 +131,38 @@ class CellEncoder(ColumnEncoder):
 
     def _read(
         self, table: TypedTable, coded: set[int]
-    ) -> tuple[list[np.ndarray], np.ndarray, dict[int, np.ndarray]]:
-        """The blocks of values, the oddness before any excuse, and the `coded` slots' levels."""
-        slots, rows, measured = self.slots, len(table), self.slots.measured(table)
-        readings = [
-            own.read(slot.categories(table))
-            for own, slot in zip(self.classes, slots.classes, strict=True)
-        ]
-        codes, rarity, class_oddness = (
-            np.reshape([reading[at] for reading in readings], (len(readings), rows)).T
-            for at in range(3)
-        )
-        times = np.reshape([s.numbers(table) for s in slots.calendars], (len(self.spans), rows)).T
-        first, last = self.spans.T
-        places = (times - first) / np.maximum(last - first, 1)
-        places[(times < first) | (times > last)] = np.nan
+    ) -> tuple[np.ndarray, np.ndarray, dict[int, np.ndarray]]:
+        """The features, a view of their oddness in nats and unexcused, and the `coded` levels."""
+        slots, measured = self.slots, self.slots.measured(table)
+        widths = [*map(len, (slots.measures, slots.classes, slots.calendars, slots.classes))]
+        features = np.zeros((len(table), sum(widths) + len(slots.all)), np.float32)
+        values, rarity, places, codes, oddness = np.split(features, np.cumsum(widths), 1)
 
-        first_class = self.slots.first_class
-        oddness = np.zeros((rows, len(slots.all)), np.float32)
-        oddness[:, : measured.shape[1]] = self.tails.oddness(measured)
-        oddness[:, first_class : first_class + len(readings)] = class_oddness
+        def measure(rows: slice) -> None:
+            block = np.ascontiguousarray(measured[rows])
+            encoded = self.measures.encode(TypedTable(self.measures.layout, block))
+            encoded.clip(-LIMIT, LIMIT, out=values[rows])
+            self.tails.oddness(block, out=oddness[rows, : block.shape[1]])
+
+        in_threads(measure, _blocks(measured))
+        for at, (slot, (first, last)) in enumerate(zip(slots.calendars, self.spans, strict=True)):
+            times = slot.numbers(table)
+            known = (times >= first) & (times <= last)
+            places[:, at] = np.where(known, (times - first) / max(last - first, 1), np.nan)
+        levels = {at: _levels(measured[:, at]) for at in sorted(coded) if at < slots.first_class}
+        for at, (slot, own) in enumerate(zip(slots.classes, self.classes, strict=True)):
+            place, reading = slots.first_class + at, own.read(slot.categories(table))
+            codes[:, at], rarity[:, at] = reading.codes * CODE_UNIT, reading.rarity
+            oddness[:, place] = reading.oddness
+            if place in coded:
+                levels[place] = reading.codes
         self._mark_absences(table, oddness)
-        levels = {
-            at: codes[:, at - first_class] if at >= first_class else _levels(measured[:, at])
-            for at in sorted(coded)
-        }
-        values = self.measures.encode(TypedTable(self.measures.layout, measured))
-        return [values, rarity, places, codes * CODE_UNIT], oddness, levels
+        return features, oddness, levels
 
     def _mark_absences(self, table: TypedTable, oddness: np.ndarray) -> None:
         """Add the gaps, the words among numbers, and what lies beyond a fence."""
-        gaps, slots = table.gaps(), self._whole_cells
-        rows, columns = np.divmod(np.flatnonzero(gaps), gaps.shape[1])
-        empty = np.array(gaps[:, : len(self.used)].all(1))[rows] * self.absences.empty_row
+        slots, (rows, columns) = self._whole_cells, cells_where(table.gaps())
+        empty = _are_empty(table, rows, columns)[rows] * self.absences.empty_row
         oddness[rows, slots[columns]] = np.maximum(self.absences.gap[columns], empty)
         for name, words in table.words.items():
             at = self.layout.places[name]
@@ -168,7 +177,7 @@ class CellEncoder(ColumnEncoder):
     def _coded(self, measured: np.ndarray) -> set[int]:
         """The slots whose levels may excuse others: classes, and small whole numbers."""
         first_class = self.slots.first_class
-        coded = np.flatnonzero((_levels(measured) < LEVELS - 1).sum(0) >= FEWEST_ROWS)
+        coded = np.flatnonzero(_are_levels(measured).sum(0) >= FEWEST_ROWS)
         classes = range(first_class, first_class + len(self.classes))
         return set([*classes, *coded.tolist()][:_MOST_EXCUSING])
 
@@ -185,12 +194,12 @@ class CellEncoder(ColumnEncoder):
 
 
 def _fit_absences(table: TypedTable) -> Absences:
-    gaps, rows, used = table.gaps(), len(table), len(table.layout.used)
+    gaps, rows, used = cells_where(table.gaps()), len(table), len(table.layout.used)
     names = table.layout.places
     words = np.array([table.words[n].counts.sum() if n in table.words else 0 for n in names])
     # Empty rows are odd however many they are, unless the columns' own gaps would make them.
-    empty = gaps[:, :used].all(1).sum()
-    counts = gaps.sum(0) - words
+    empty = _are_empty(table, *gaps).sum()
+    counts = np.bincount(gaps[1], minlength=len(names)) - words
     by_chance = rows * np.prod((counts[:used] - empty).clip(0) / rows) if used > 1 else empty
     return Absences(
         scarcity(counts, rows), scarcity(words, rows, 0.1), float(scarcity(by_chance, rows))
@@ -202,6 +211,21 @@ def _span(values: np.ndarray) -> tuple[float, float]:
     return (values.min(), values.max()) if values.size else (0, 0)
 
 
+def _are_empty(table: TypedTable, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """Which rows have nothing in any used column, if the gaps lie in these places."""
+    used = len(table.layout.used)
+    return np.bincount(rows[columns < used], minlength=len(table)) == used
+
+
+def _blocks(matrix: np.ndarray) -> list[slice]:
+    """Rows that fit the cache, but enough of them to outweigh any work for each column."""
+    rows, width = matrix.shape
+    return stretches(rows, width, max(_BLOCK_CELLS, _BLOCK_ROWS * width))
+
+
+def _are_levels(numbers: np.ndarray) -> np.ndarray:
+    return (numbers >= 0) & (numbers <= _MOST_CODED) & (numbers == np.floor(numbers))
+
+
 def _levels(numbers: np.ndarray) -> np.ndarray:
-    coded = (numbers >= 0) & (numbers <= _MOST_CODED) & (numbers == numbers.round())
-    return np.where(coded, numbers, LEVELS - 1).astype(int)
+    return np.where(_are_levels(numbers), numbers, LEVELS - 1).astype(int)

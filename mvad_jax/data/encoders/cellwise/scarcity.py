@@ -15,7 +15,7 @@ _ALONE = 11.0
 _LONG_TABLE = 5000
 
 
-def scarcity(count: Any, rows: int, ordinary_share: float = 0.02) -> Any:
+def scarcity(count: Any, rows: Any, ordinary_share: float = 0.02) -> Any:
     """The oddness of what so many of the rows hold. What none holds is as odd as what one does.
 
     >>> [round(float(scarcity(count, 1000)), 1) for count in (0, 1, 5, 21)]
@@ -23,7 +23,7 @@ def scarcity(count: Any, rows: int, ordinary_share: float = 0.02) -> Any:
     """
     count = np.maximum(count, 1)
     others = count - 0.9  # A cell cannot vouch for itself.
-    by_share = 4 * np.log(ordinary_share * max(rows, 1) / others)
+    by_share = 4 * np.log(ordinary_share * np.maximum(rows, 1) / others)
     # What happens again and again is a habit of the data, and takes longer to become one in more.
-    by_count = _ALONE - 2 * np.log(count / np.sqrt(max(rows / _LONG_TABLE, 1))).clip(0)
+    by_count = _ALONE - 2 * np.log(count / np.sqrt(np.maximum(rows / _LONG_TABLE, 1))).clip(0)
     return np.minimum(by_count, by_share).clip(0)
