@@ -1,34 +1,36 @@
-"""Ensembles and sweeps on one GPU, beside PyTorch with torch.compile and with CUDA graphs."""
+"""One GPU beside the same machine's CPU and beside PyTorch, in eight minutes and one table."""
 
-import functools
+import sys
+import tempfile
 from pathlib import Path
 
 import jax
-import torch
 
-import mvad_jax as mv
-from benchmarks.measure import compare
-from benchmarks.suites import sweep
-from benchmarks.torch_derm import HIDDEN, TorchDERM
+from benchmarks.gpu import cases
+from benchmarks.gpu.table import markdown
+from benchmarks.gpu.trials import Result, run_all
 
-EPOCHS = 50
+SECONDS, LONGEST_TRIAL = 460, 60
+# The quick mode is a check, which a busy machine must not fail.
+QUICK_SECONDS, LONGEST_QUICK_TRIAL = 3600, 600
 
 
-def run(data: Path) -> None:
-    if jax.default_backend() != "gpu" or not torch.cuda.is_available():
-        print("Skipping the GPU suite: it needs CUDA builds of both JAX and PyTorch, and a GPU")
+def run(data: Path, quick: bool = False, out: Path = Path("results")) -> None:
+    """Fails at the end if a trial did. The table is written after every trial."""
+    if jax.default_backend() == "cpu" and not quick:
+        print("Skipping the GPU suite, since JAX finds no GPU. With --quick it runs on a CPU")
         return
-    torch.set_float32_matmul_precision("high")  # TF32, which is JAX's default.
-    for mode in ("compile", "graph"):
-        against_pytorch("cuda", mode)
-
-
-def against_pytorch(device: str, mode: str, epochs: int = EPOCHS) -> None:
-    x = sweep.normal_rows(20_480, 32)
-    for members in (2, 8, 64):
-        compare(
-            f"An ensemble of {members}, against batched PyTorch ({mode})",
-            functools.partial(mv.DERM(members=members, hidden=HIDDEN, epochs=epochs).fit, x),
-            functools.partial(TorchDERM(x, members, device=device, mode=mode).fit, epochs),
-        )
-    sweep.against_pytorch(x, epochs, device, mode)
+    size = cases.QUICK if quick else cases.FULL
+    limits = (QUICK_SECONDS, LONGEST_QUICK_TRIAL) if quick else (SECONDS, LONGEST_TRIAL)
+    out.mkdir(parents=True, exist_ok=True)
+    path, results = out / "gpu.md", dict[tuple[str, str], Result]()
+    with tempfile.TemporaryDirectory() as folder:
+        trials = [trial for case in cases.CASES for trial in case(size, Path(folder))]
+        for trial, result in run_all(trials, *limits):
+            results[trial.case, trial.rival] = result
+            path.write_text(markdown(trials, results))
+            print(f"{trial.case}, {trial.rival or 'ours'}: {result}", file=sys.stderr, flush=True)
+    print(path.read_text(), f"It is saved as {path}", sep="\n")
+    reasons = [result for result in results.values() if isinstance(result, str)]
+    if failures := [reason for reason in reasons if quick or reason.startswith("failed")]:
+        raise SystemExit(f"{len(failures)} of {len(trials)} trials failed")

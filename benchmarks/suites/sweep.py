@@ -41,18 +41,12 @@ def run(data: Path) -> None:
         against_a_product(label, job, fits * operations(*rows.shape, hidden, epochs))
 
 
-def against_pytorch(
-    x: np.ndarray,
-    epochs: int,
-    device: str = "cpu",
-    mode: str = "eager",
-    hidden: Sequence[int] = HIDDEN,
-) -> None:
+def against_pytorch(x: np.ndarray, epochs: int, hidden: Sequence[int] = HIDDEN) -> None:
     floors = [floor for floor in FLOORS for _ in SEEDS]
     compare(
-        f"32 fits of {x.shape[1]}-{hidden[0]}-{hidden[1]}, against batched PyTorch ({mode})",
+        f"32 fits of {x.shape[1]}-{hidden[0]}-{hidden[1]}, against batched PyTorch",
         lambda: mv.sweep(mv.DERM(hidden=hidden, epochs=epochs), x, GRID),
-        functools.partial(TorchDERM(x, 2, floors, True, hidden, device, mode).fit, epochs),
+        functools.partial(TorchDERM(x, 2, floors, True, hidden).fit, epochs),
     )
 
 

@@ -1,0 +1,1 @@
+"""The cases of `python -m benchmarks gpu`, the processes that run them, and its table."""
