@@ -34,6 +34,7 @@ _PARTS = [
 _RATES = r"\b(per|a|each|every|last|next|this|past|to|by) "
 _SUFFIX = r"( ?(number|num|no|nr|index|id|key))?$"
 _PERIOD_NAMES = "month|yearmonth|ym|yyyymm|period|week|yearweek|quarter"
+_ANY_NAME = re.compile("|".join([*_YEAR_WORDS, _PERIOD_NAMES, *(part.names for part in _PARTS)]))
 _MONTH = (
     r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
     r"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\.?"
@@ -57,9 +58,9 @@ class CalendarPart(NamedTuple):
 
 
 def calendar_part(words: list[str], values: np.ndarray) -> CalendarPart | None:
-    """What a column of numbers is, if both its name and its values are a year's or a part's."""
-    name, values = " ".join(words), values[~np.isnan(values)]
-    if not values.size or re.search(_RATES, name):
+    """What a column is, if both its name and its filled `values` are a year's or a part's."""
+    name = " ".join(words)
+    if not _ANY_NAME.search(name) or re.search(_RATES, name):
         return None
 
     def within(low: float, high: float) -> np.ndarray | None:

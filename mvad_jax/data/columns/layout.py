@@ -218,9 +218,10 @@ def _with_roles(table: Table, column_types: Mapping[Name, str]) -> TypedTable:
                 f"column {name!r} has {len(cells.counts):,} categories, past the limit of "
                 f"{_MOST_CATEGORIES:,}; leave it out"
             )
+    places = kept(numbers, range(len(numbers)))
     return TypedTable(
         layout,
-        typed.numbers[:, kept(numbers, range(len(numbers)))],
+        typed.numbers if len(places) == len(numbers) else typed.numbers[:, places],
         kept(categories, typed.categories),
         kept(dates, typed.dates),
         {name: typed.column(name) for name in watched},

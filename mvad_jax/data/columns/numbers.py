@@ -127,10 +127,12 @@ def plain_numbers(columns: Sequence[pa.Array]) -> list[np.ndarray | None]:
     """The fast path: the values of each text column that no convention could read another way."""
     found = plain_columns(columns)
     plain = [at for at, values in enumerate(found) if values is not None]
-    settled: list[bool] = []
-    for group, cells in in_groups([columns[at][:_HEAD_ROWS] for at in plain]):
+
+    def have_decimals(group: Sequence[pa.Array], cells: pa.Array) -> np.ndarray:
         decimals = flags(pc.match_substring(cells, ".")) & ~matches(cells, _THOUSANDS_OR_DECIMAL)
-        settled += decimals.reshape(len(group), len(group[0])).any(1).tolist()
+        return decimals.reshape(len(group), len(group[0])).any(1)
+
+    settled = in_groups(have_decimals, [columns[at][:_HEAD_ROWS] for at in plain])
     for at, has_decimals in zip(plain, settled, strict=True):
         if not has_decimals and pc.any(pc.match_substring(columns[at], ".")).as_py():
             found[at] = None

@@ -24,6 +24,7 @@ _DATE_WORDS = {"date", "datetime", "timestamp"}
 _CLOCK_WORDS = _DATE_WORDS | {"time", "ts", "epoch", "at"}
 _CLOCK_QUALIFIERS = {"unix", "utc", "local", "event", "sample", "log", "elapsed", "wall", "sim"}
 _PROSE_WORDS = {"comment", "note", "remark", "description", "message", "text"}
+_WORD, _HUMP = re.compile(r"[^\W_]+"), re.compile(r"(?<=[a-z])(?=[A-Z])")
 _SAMPLE_ROWS = 5_000
 _NEARLY_ALL = 0.98
 
@@ -81,13 +82,15 @@ def verdict(name: Name, kind: str, cells: Any, table: Table, stated: bool) -> Ve
     if kind == "category":
         return Verdict(_why_not_category(name, cells))
     filled = ~np.isnan(cells)
-    if not filled.any():
+    values = cells if filled.all() else cells[filled]
+    if not values.size:
         return Verdict("empty")
-    if part := calendar_part(_words(name), cells):
+    if part := calendar_part(_words(name), values):
         return Verdict(part.reason, part.fence)
-    if np.mean(np.abs(cells[filled]) >= 1e15) >= _NEARLY_ALL and _in_digits(table.select([name])):
+    long = np.count_nonzero(np.abs(values) >= 1e15) / len(values) >= _NEARLY_ALL
+    if long and _in_digits(table.select([name])):
         return Verdict("identifier", Fence.of_serials(cells))  # No instrument resolves so many.
-    reason = _why_not_number(name, cells[filled], _rows_filled(filled, table.origin))
+    reason = _why_not_number(name, values, _rows_filled(len(values), len(cells), table.origin))
     return Verdict(reason, Fence.of_serials(cells) if reason else None)
 
 
@@ -100,9 +103,9 @@ def _in_digits(table: Table) -> bool:
     return cells.share(text.matches(cells.texts, r"-?\d+")) >= _NEARLY_ALL
 
 
-def _rows_filled(filled: np.ndarray, origin: Origin | None) -> float:
-    """In the whole input, of which these rows may be a sample."""
-    return filled.sum() if origin is None else origin.total * filled.mean()
+def _rows_filled(filled: int, rows: int, origin: Origin | None) -> float:
+    """In the whole input, of which these `rows` may be a sample."""
+    return filled if origin is None else origin.total * (filled / rows)
 
 
 def _why_not_number(name: Name, values: np.ndarray, rows: float) -> str | None:
@@ -199,9 +202,9 @@ def _is_code(name: Name, values: np.ndarray) -> bool:
 
 
 def _whole(values: np.ndarray) -> bool:
-    return bool((values == np.round(values)).all())
+    # Most columns show a fraction in their first cell.
+    return not (values.size and float(values[0]) % 1 > 0) and bool((values == values.round()).all())
 
 
 def _words(name: Name) -> list[str]:
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", str(name))
-    return re.findall(r"[^\W_]+", spaced.lower()) or [""]
+    return _WORD.findall(_HUMP.sub(" ", str(name)).lower()) or [""]

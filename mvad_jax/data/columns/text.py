@@ -1,11 +1,13 @@
 """The cells of a column as tidy text, each distinct spelling held once."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+
+from mvad_jax.cores import in_threads, stretches
 
 MISSING = ["", "na", "n/a", "n.a.", "nan", "nat", "null", "<na>", "\\n"]
 SPREADSHEET_ERRORS = ["#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!"]
@@ -143,34 +145,41 @@ def floats(column: pa.Array) -> np.ndarray:
     return column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
 
 
-def in_groups(columns: Sequence[pa.Array]) -> Iterator[tuple[Sequence[pa.Array], pa.Array]]:
-    """Text columns of one length, some at a time, with their cells end to end.
+def in_groups(
+    job: Callable[[Sequence[pa.Array], pa.Array], Iterable[Any]], columns: Sequence[pa.Array]
+) -> list[Any]:
+    """A result for each text column, from `job` of some columns and their cells end to end.
 
     A call into Arrow costs as much as hundreds of cells, which tells on a short and wide table.
     """
-    count = max(_GROUP_CELLS // max(len(columns[0]), 1), 1) if columns else 1
-    for start in range(0, len(columns), count):
-        group = columns[start : start + count]
-        yield group, pa.concat_arrays(group) if len(group) > 1 else group[0]
+    if not columns:
+        return []
+
+    def results(group: Sequence[pa.Array]) -> list[Any]:
+        return list(job(group, pa.concat_arrays(group) if len(group) > 1 else group[0]))
+
+    groups = [columns[own] for own in stretches(len(columns), len(columns[0]), _GROUP_CELLS)]
+    return [result for own in in_threads(results, groups) for result in own]
 
 
 def plain_columns(columns: Sequence[pa.Array]) -> list[np.ndarray | None]:
     """`plain_floats` of each of several text columns of one length."""
-    found: list[np.ndarray | None] = []
-    for group, cells in in_groups(columns):
+
+    def read(group: Sequence[pa.Array], cells: pa.Array) -> Iterable[np.ndarray | None]:
         if (values := plain_floats(cells)) is not None:
-            found += list(values.reshape(len(group), len(group[0])))
-        else:
-            found += map(plain_floats, group) if len(group) > 1 else [None]
-    return found
+            return values.reshape(len(group), len(group[0]))
+        return map(plain_floats, group) if len(group) > 1 else [None]
+
+    return in_groups(read, columns)
 
 
 def plain_floats(texts: pa.Array) -> np.ndarray | None:
     """Texts as numbers if a program would write them all so, and otherwise None."""
     # A cast is slow over every cell that fails, so try a few cells first.
     for cells in [texts[:: len(texts) // 16], texts] if len(texts) > 200 else [texts]:
+        gaps = pc.is_in(cells, PLAIN_GAPS)
         try:
-            values = floats(pc.if_else(pc.is_in(cells, PLAIN_GAPS), None, cells))
+            values = floats(pc.if_else(gaps, None, cells) if gaps.true_count else cells)
         except pa.ArrowInvalid:
             return None
     return values

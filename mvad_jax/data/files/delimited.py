@@ -25,7 +25,8 @@ def read_delimited(text: str, options: FileOptions) -> Table:
     check_text(text, options)
     text = without_skipped(text, options)
     header = find_header(text, options)
-    table = read_rows(text[header.offset :], header, options.keep_lines)
+    text = text[header.offset :]  # So that memory holds it only once.
+    table = read_rows(text, header, options.keep_lines)
     table = with_columns(table, columns_in_use(table, header))
     refuse_stray_rows(table, options.keep_lines)
     return table
@@ -89,9 +90,11 @@ def _parse(
     table, misfits = _fitting_rows(body, header, quoted)
     if misfits:
         table = _with_misfits(table, misfits, header, quoted)
-    columns = [column.combine_chunks() for column in table.columns]
+    columns, heights = table.columns, np.ones(len(table), int)
+    del table  # Each column's chunks are then freed as soon as they are joined.
+    for at, column in enumerate(columns):
+        columns[at] = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
 
-    heights = np.ones(len(table), int)
     if quoted:
         heights += sum(pc.count_substring(c, "\n").fill_null(0).to_numpy() for c in columns)
     starts = header.line + np.cumsum(heights) - heights
@@ -101,7 +104,8 @@ def _parse(
         raise ValueError(f"a quote on line {starts[-1]} is never closed")
     filled = [row for row in misfits if row.text.replace(header.delimiter, "").strip()]
     for row in filled:
-        line, unended = starts[row.number - 1], row.number == len(table) and body[-1] not in "\r\n"
+        line = starts[row.number - 1]
+        unended = row.number == len(starts) and body[-1] not in "\r\n"
         short = row.actual_columns < row.expected_columns
         if not short or (line not in keep_lines and _is_doubtful(row, header.ragged, unended)):
             keep = f", or {option('--keep-line', line)} if its last cells are empty"

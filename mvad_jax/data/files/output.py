@@ -6,7 +6,7 @@ import itertools
 import re
 import sys
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import IO
 
@@ -70,7 +70,8 @@ def write_blocks(path: Path, blocks: Iterable[Table]) -> None:
         delimiter = "\t" if name.removesuffix(".gz").endswith(".tsv") else ","
         for count, table in enumerate(blocks):
             if not count:
-                _write_rows(file, [pa.array([str(name)]) for name in table.names], delimiter)
+                names = _cells(pa.array(map(str, table.names), pa.large_string()))
+                file.write(f"{delimiter.join(names.to_pylist())}\n".encode())
             size = _BLOCK_CELLS // len(table.names) + 1
             for start in range(0, len(table), size):
                 _write_rows(file, [cells.slice(start, size) for cells in table.columns], delimiter)
@@ -91,10 +92,11 @@ def _write_parquet(file: IO[bytes], blocks: Iterator[Table]) -> None:
 
 def _write_rows(file: IO[bytes], columns: list[pa.Array], delimiter: str) -> None:
     # Arrow's own writer would quote every cell that was read as text, numbers included.
-    cells = []
-    for group, together in in_groups([as_text(as_shown(column)) for column in columns]):
+    def safe_columns(group: Sequence[pa.Array], together: pa.Array) -> list[pa.Array]:
         safe, count = _cells(together), len(group[0])
-        cells += [safe.slice(at * count, count) for at in range(len(group))]
+        return [safe.slice(at * count, count) for at in range(len(group))]
+
+    cells = in_groups(safe_columns, [as_text(as_shown(column)) for column in columns])
     rows = _joined(*cells, between=delimiter)
     file.write(_characters(_joined(rows, "\n")))
 
