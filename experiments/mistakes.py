@@ -51,12 +51,16 @@ MISTAKES: dict[str, tuple[bool, Callable[..., Any]]] = {
 }
 
 
+def measures_and_categories(table: pd.DataFrame) -> tuple[list[str], list[str]]:
+    """The number columns that have many values, and the text columns that have few."""
+    values, texts = table.nunique(), table.select_dtypes(exclude=["number", "bool"])
+    measures = [name for name in table.select_dtypes("number") if values[name] > _MANY_VALUES]
+    return measures, [name for name in texts if 1 < values[name] <= 2 * _MANY_VALUES]
+
+
 def with_mistakes(table: pd.DataFrame, seed: int) -> tuple[pd.DataFrame, pd.DataFrame]:
     """A damaged copy, and by row the `kind` and `column` of each cell that changed."""
-    rng, values = np.random.default_rng(seed), table.nunique()
-    measures = [name for name in table.select_dtypes("number") if values[name] > _MANY_VALUES]
-    texts = table.select_dtypes(exclude=["number", "bool"])
-    categories = [name for name in texts if 1 < values[name] <= 2 * _MANY_VALUES]
+    rng, (measures, categories) = np.random.default_rng(seed), measures_and_categories(table)
     damaged, truth = table.astype(dict.fromkeys(measures, float)), {}
     rows = rng.choice(len(table), max(round(WRONG_SHARE * len(table)), len(MISTAKES)), False)
     for row, kind in zip(rows, np.resize(list(MISTAKES), len(rows)), strict=True):

@@ -2,10 +2,13 @@
 
 import contextlib
 import inspect
+import math
+import numbers
 import threading
 import warnings
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 _PACKAGE = str(Path(__file__).parents[1])
 _KEYWORDS = {
@@ -63,3 +66,29 @@ def listed(items: Iterable[object], most: int = 8) -> str:
     """
     texts = [str(item) for item in items]
     return ", ".join(texts[:most]) + (f" and {len(texts) - most:,} more" if texts[most:] else "")
+
+
+def column_title(name: Any) -> str:
+    """A column's name or, for an array's, its position."""
+    return f"column {name}" if isinstance(name, numbers.Integral) else str(name)
+
+
+def figure_text(value: float, digits: int = 4) -> str:
+    """Significant digits, but never fewer than the whole part has.
+
+    >>> figure_text(0.123456), figure_text(1234567.8)
+    ('0.1235', '1234568')
+    """
+    return f"{value:.0f}" if 10 ** (digits - 1) <= abs(value) < 1e15 else f"{value:.{digits}g}"
+
+
+def just_apart(observed: float, expected: float) -> list[str]:
+    """Four significant digits, or as many more as it takes to show the difference.
+
+    >>> just_apart(1_700_000_012.0, 1_700_000_003.1)
+    ['1700000012', '1700000003']
+    """
+    gap = abs(observed - expected)
+    closeness = abs(observed) / gap if 0 < gap < math.inf else 1
+    digits = min(max(4, math.ceil(math.log10(closeness or 1)) + 1), 15)
+    return [figure_text(value, digits) for value in (observed, expected)]

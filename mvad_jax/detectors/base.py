@@ -23,6 +23,7 @@ from mvad_jax.detectors.settings import (
     MINORITY,
     OPTIMIZER,
     RATE,
+    REAL,
     UNSET,
     Configurable,
     Rule,
@@ -33,7 +34,7 @@ from mvad_jax.detectors.settings import (
 )
 from mvad_jax.fitting.devices import Devices
 from mvad_jax.fitting.fit import Job, with_threshold
-from mvad_jax.fitting.fitted import Fitted, ThresholdRule
+from mvad_jax.fitting.fitted import FIXED, Fitted, ThresholdRule
 from mvad_jax.fitting.plan import Inputs, Plan
 from mvad_jax.fitting.running import RUNNING_SETTINGS, fit_together
 from mvad_jax.fitting.saving import read_detector, write_detector
@@ -115,20 +116,29 @@ class Detector(FittedInterface, Configurable, abc.ABC):
         contamination: float | str | None = None,
         *,
         false_alarm_rate: float | None = None,
+        score: float | None = None,
         calibration: Any = None,
         condition: Any = None,
     ) -> Self:
         """Move the threshold without training again. The settings stay as they are.
 
         Giving `false_alarm_rate`, or clean `calibration` rows that training did not see, implies
-        `contamination=0`. Calibration rows also become the reference for p-values.
+        `contamination=0`. Calibration rows also become the reference for p-values. A `score`
+        is the threshold itself.
         """
         fitted = self.fitted_
-        if contamination is None:
+        if score is not None:
+            if not all(other is None for other in (contamination, false_alarm_rate, calibration)):
+                raise ValueError("a score is the threshold itself, so give nothing else with it")
+            REAL.check("score", score)
+            rule = fitted.rule._replace(contamination=FIXED)
+            return self.attach(dataclasses.replace(fitted, threshold=float(score), rule=rule))
+        if contamination is not None:
+            _CONTAMINATION.check("contamination", contamination)
+        else:
             unchanged = false_alarm_rate is None and calibration is None
             contamination = fitted.rule.contamination if unchanged else 0
         rate = fitted.rule.false_alarm_rate if false_alarm_rate is None else false_alarm_rate
-        _CONTAMINATION.check("contamination", contamination)
         RATE.check("false_alarm_rate", rate)
         if calibration is not None:
             scores = self.decision_function(calibration, condition=condition)

@@ -16,7 +16,9 @@ from mvad_jax.data.encoders.images import ImageEncoder
 from mvad_jax.data.rows import Rows, open_rows
 from mvad_jax.detectors.settings import COUNT, one_of
 from mvad_jax.fitting import thresholds
+from mvad_jax.fitting.checking import Checked, check, findings_frame
 from mvad_jax.fitting.devices import Devices, scoring_devices
+from mvad_jax.fitting.events import Events
 from mvad_jax.fitting.explanation import explanation
 from mvad_jax.fitting.fit import score_rows
 from mvad_jax.fitting.fitted import Fitted
@@ -74,6 +76,14 @@ class FittedInterface:
     def threshold_(self) -> float:
         """The score above which a row is flagged."""
         return self.fitted_.threshold
+
+    @property
+    def promised_rate_(self) -> float | None:
+        """The false-alarm rate that can be promised, or None if the threshold was set otherwise.
+
+        It is above `false_alarm_rate` if the clean rows are too few, or too alike, to vouch for it.
+        """
+        return self.fitted_.promised_rate
 
     @property
     def labels_(self) -> np.ndarray:
@@ -175,6 +185,30 @@ class FittedInterface:
         COUNT.check("top", top)
         rows = self.open(X)
         return explanation(self.fitted_, rows, self._coded(condition, len(rows)), top)
+
+    def check(self, X: Any, *, scores: Any = None, condition: Any = None) -> "pd.DataFrame":
+        """How a batch differs from the training rows: a line for each finding, and none if sound.
+
+        A line has the `kind` of change, its `column` (None if it is about whole rows), the
+        `finding` in words, the `share` of the rows that it concerns, and the `flags` that it
+        explains if those are most of them. Given `decision_function(X)` as `scores`, it does not
+        score the rows again.
+        """
+        return findings_frame(self.fitted_, self.checked(X, scores=scores, condition=condition))
+
+    def checked(self, X: Any, *, scores: Any = None, condition: Any = None) -> Checked:
+        """The `scores` and the `findings` of `check` as records, from one pass over the rows."""
+        rows, devices = self.open(X), scoring_devices(self.devices)
+        if scores is not None and (scores := np.asarray(scores, float)).shape != (len(rows),):
+            raise ValueError(f"expected a score for each of {len(rows):,} rows, not {scores.shape}")
+        return check(self.fitted_, rows, self._coded(condition, len(rows)), devices, scores)
+
+    def events(self, X: Any, *, condition: Any = None) -> "pd.DataFrame":
+        """Each run of consecutive flagged rows: its first, last, rows, peak row and score."""
+        import pandas as pd
+
+        scores = self.decision_function(X, condition=condition)
+        return pd.DataFrame(Events.among(scores, self.threshold_)._asdict())
 
     def residual_map(self, X: Any, *, condition: Any = None) -> np.ndarray:
         """Each pixel's share of the blame for its image's score, as `(images, height, width)`."""

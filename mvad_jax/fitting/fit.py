@@ -13,9 +13,9 @@ from mvad_jax.data.notices import tell
 from mvad_jax.data.rows import Rows, StreamedRows
 from mvad_jax.data.streams.stream import Stream
 from mvad_jax.fitting import thresholds
-from mvad_jax.fitting.fitted import Fitted, Sample, ThresholdRule
+from mvad_jax.fitting.fitted import FIXED, Fitted, Sample, ThresholdRule
 from mvad_jax.fitting.plan import Plan
-from mvad_jax.fitting.sampling import hold_out
+from mvad_jax.fitting.sampling import hold_out, with_followers
 from mvad_jax.fitting.scorer import Scorer
 from mvad_jax.fitting.streaming import StreamedEpochs
 from mvad_jax.fitting.training_set import TrainingSet
@@ -46,19 +46,22 @@ def fit(job: Job, given: TrainingSet, devices: Sequence[Any]) -> Training[Fitted
     plan, rule, rng = job.plan, job.rule, np.random.default_rng(job.seed)
     known, stream, sampled = given.held_known, given.rows.stream, given.sampled
 
-    trained_on = held_out = None
+    trained_on = held_out = lateness = None
     if rule.contamination == 0:
-        trained_on, held_out = hold_out(rng, given.uniform, known, rule.false_alarm_rate)
+        lateness = given.profile.lateness(given.held)
+        trained_on, held_out = hold_out(rng, given.uniform, known, rule.false_alarm_rate, lateness)
     seen, pool = trained_on, np.arange(len(given.held)) if trained_on is None else trained_on
     if len(pool) > plan.most_rows:
         seen = some_of(rng, pool, plan.most_rows)
 
-    encoded = given.encoded(plan.encoder, trained_on)
+    taught = given if lateness is None else given.drifted(rng, lateness, pool)
+    encoded = taught.encoded(plan.encoder, trained_on)
     all_rows = None
     if stream is not None and sampled is not None:
-        all_rows = StreamedEpochs(
-            stream, given.known, encoded, sampled[[] if held_out is None else held_out]
-        )
+        unseen = sampled[[] if held_out is None else held_out]
+        if lateness is not None and held_out is not None:
+            unseen = with_followers(sampled, held_out, len(stream))
+        all_rows = StreamedEpochs(stream, given.known, encoded, unseen)
         if plan.epochs_need_memory:
             tell(
                 f"{job.name} keeps state for each row, so its epochs pass over a sample "
@@ -70,7 +73,8 @@ def fit(job: Job, given: TrainingSet, devices: Sequence[Any]) -> Training[Fitted
         labels,
         condition,
         plan.columns(encoded.encoder),
-        None if held_out is None else encoded.cells(held_out),
+        # A method may keep held-out rows as neighbours, which in a series are each other's twins.
+        encoded.cells(held_out) if held_out is not None and lateness is None else None,
         all_rows,
         _own_scores,
     )
@@ -80,7 +84,8 @@ def fit(job: Job, given: TrainingSet, devices: Sequence[Any]) -> Training[Fitted
     trained = dataclasses.replace(trained, params=fetched(trained.params))
 
     scorer = Scorer(trained.method, trained.params)
-    parts = _finite((yield from scorer.parts_together(encoded.features, known.condition, devices)))
+    features = encoded.features if taught is given else encoded.encoder.encode(given.held)
+    parts = _finite((yield from scorer.parts_together(features, known.condition, devices)))
     # One unit out of range outweighs any difference that the method saw in training.
     range_weight = float(np.ptp(take_rows(parts[:, 0], trained_on))) or 1.0
     scores = parts @ (1.0, range_weight)
@@ -97,6 +102,7 @@ def fit(job: Job, given: TrainingSet, devices: Sequence[Any]) -> Training[Fitted
         conditions=given.conditions,
         choice=plan.choice,
         source=given.rows.source if plan.keeps_source else None,
+        profile=given.profile,
     )
     if stream is not None and sampled is not None:
         fitted = _with_all_scored(fitted, stream, sampled, given.known.condition, devices)
@@ -107,12 +113,15 @@ def with_threshold(
     fitted: Fitted, rule: ThresholdRule, automatic: Callable[[Fitted], float]
 ) -> Fitted:
     """The same fit under this rule."""
-    if isinstance(rule.contamination, str):
+    if rule.contamination == FIXED:
+        threshold = fitted.threshold
+    elif isinstance(rule.contamination, str):
         threshold = automatic(fitted)
     elif rule.contamination > 0:
         threshold = thresholds.share_cut(fitted.typical_scores, rule.contamination)
     elif fitted.calibration is not None and len(fitted.calibration):
-        threshold = thresholds.conformal_cut(fitted.calibration, rule.false_alarm_rate)
+        series = fitted.known_profile.is_series
+        threshold = thresholds.conformal_cut(fitted.calibration, rule.false_alarm_rate, series)
     else:
         raise ValueError(
             "a false-alarm rate needs clean rows that training did not see: pass them as "

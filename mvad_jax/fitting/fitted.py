@@ -7,11 +7,16 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
+from mvad_jax.data.checks.profile import Profile
 from mvad_jax.data.encoders.conditions import Conditions
 from mvad_jax.data.encoders.encoder import Encoder, Features
 from mvad_jax.fitting.scorer import Scorer
+from mvad_jax.fitting.thresholds import independent_rows
 from mvad_jax.methods.template import Trained
 from mvad_jax.storable import storable
+
+FIXED = "fixed"
+"""Stands as a rule's `contamination` when the threshold was given as a score."""
 
 
 @storable
@@ -65,6 +70,8 @@ class Fitted:
     """Of every row that the `sample` stands for. A model file goes without them."""
     source: Any = None
     """The training rows, if the plan keeps them. A model file goes without them too."""
+    profile: Profile | None = None
+    """What later batches are compared with. Format 1 has none."""
 
     @property
     def rows(self) -> int:
@@ -105,6 +112,26 @@ class Fitted:
         """One encoded row. Several views come as a tuple, and there are never fewer than two."""
         rows = tuple(np.zeros((1, *shape), np.float32) for shape in self.example_shapes)
         return rows if len(rows) > 1 else rows[0]
+
+    @functools.cached_property
+    def known_profile(self) -> Profile:
+        """The `profile`, or as much of one as the encoder and the scores give."""
+        rows = len(self.scores if self.trained_on is None else self.trained_on)
+        return self.profile or Profile.of_encoder(self.encoder, self.scores, rows)
+
+    @functools.cached_property
+    def promised_rate(self) -> float | None:
+        """The false-alarm rate that the calibration rows can vouch for, if they set the cut."""
+        if self.rule.contamination != 0 or (clean := self.calibration) is None:
+            return None
+        rows = independent_rows(clean) if self.known_profile.is_series else len(clean)
+        return max(self.rule.false_alarm_rate, 1 / (rows + 1))
+
+    @functools.cached_property
+    def usual_flags(self) -> tuple[float, int]:
+        """The share of rows like the training rows that are flagged, and how many rows tell."""
+        flagged, rows = np.sum(self.reference > self.threshold), len(self.reference)
+        return max(float(flagged / rows), self.promised_rate or 0), rows
 
     @functools.cached_property
     def reference(self) -> np.ndarray:

@@ -36,18 +36,34 @@ def sample_rows(rows: int, size: int, known: Annotations) -> tuple[np.ndarray, n
 
 
 def hold_out(
-    rng: np.random.Generator, eligible: np.ndarray, known: Annotations, false_alarm_rate: float
+    rng: np.random.Generator,
+    eligible: np.ndarray,
+    known: Annotations,
+    false_alarm_rate: float,
+    lateness: np.ndarray | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The rows to train on, and some `eligible` ones to calibrate on.
 
-    A known anomaly is not clean, and each condition keeps a row to train on.
+    A known anomaly is not clean, and each condition keeps a row to train on. Rows that have a
+    `lateness` are a series, where one drawn by chance would lie between its near twins; so the
+    latest are held out, in their order.
     """
     clean = eligible & (True if known.labels is None else known.labels != 1)
     if known.condition is not None:
         clean[np.unique(known.condition, return_index=True)[1]] = False
-    candidates = rng.permutation(np.flatnonzero(clean))
-    held_out = candidates[: thresholds.held_out_count(len(candidates), false_alarm_rate)]
+    candidates = np.flatnonzero(clean)
+    count = thresholds.held_out_count(len(candidates), false_alarm_rate, lateness is not None)
+    if lateness is None:
+        held_out = rng.permutation(candidates)[:count]
+    else:
+        held_out = np.sort(candidates[np.argsort(-lateness[candidates], kind="stable")[:count]])
     return np.delete(np.arange(len(eligible)), held_out), held_out
+
+
+def with_followers(sampled: np.ndarray, chosen: np.ndarray, rows: int) -> np.ndarray:
+    """Among all `rows`, the `chosen` of the `sampled` ones and those up to each one's next."""
+    lengths = np.diff(sampled, append=rows)
+    return sampled[0] + np.flatnonzero(np.isin(np.arange(len(sampled)), chosen).repeat(lengths))
 
 
 def _with_enough_of_each(

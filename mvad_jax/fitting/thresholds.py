@@ -35,16 +35,35 @@ def share_cut(scores: np.ndarray, share: float) -> float:
     return float(max(ordered[passed - 1 : passed + 1].mean(), _above(ordered[passed - 1])))
 
 
-def conformal_cut(clean_scores: np.ndarray, false_alarm_rate: float) -> float:
-    """The cut that a new clean row exceeds with probability at most `false_alarm_rate`."""
+def conformal_cut(clean_scores: np.ndarray, false_alarm_rate: float, series: bool = False) -> float:
+    """The cut that a new clean row exceeds with probability at most `false_alarm_rate`.
+
+    The scores of a `series` count for fewer, as they follow each other.
+    """
     count = len(clean_scores)
-    allowed = math.floor(false_alarm_rate * (count + 1) + 1e-9)
+    worth = independent_rows(clean_scores) if series else count
+    allowed = math.floor(false_alarm_rate * (worth + 1) + 1e-9)
     if not allowed:
+        alike = f" follow each other, count as {worth:,}, and" if worth < count else ""
         tell(
             f"false_alarm_rate={false_alarm_rate:g} takes {_rows_needed(false_alarm_rate):,} "
-            f"calibration rows; these {count:,} can promise only {1 / (count + 1):.2g}"
+            f"calibration rows; these {count:,}{alike} can promise only {1 / (worth + 1):.2g}"
         )
-    return float(_above(np.sort(clean_scores)[-max(allowed, 1)]))
+    return float(_above(np.sort(clean_scores)[-max(allowed * count // worth, 1)]))
+
+
+def independent_rows(scores: np.ndarray) -> int:
+    """The effective sample size of a series, from the autocorrelations of its ranks.
+
+    They are summed until one is no more than chance gives.
+    """
+    count = len(scores)
+    ranks = np.searchsorted(np.sort(scores), scores).astype(float)
+    power = np.abs(np.fft.rfft(ranks - ranks.mean(), 2 * count)) ** 2
+    covariances = np.fft.irfft(power)[:count]
+    lags = np.argmax(covariances <= 2 * covariances[0] / math.sqrt(count))
+    span = 1 + 2 * covariances[1:lags].sum() / (covariances[0] or 1)
+    return max(int(count / span), 1)
 
 
 def recall_cut(scores: np.ndarray, known_scores: np.ndarray) -> float:
@@ -63,9 +82,14 @@ def recall_cut(scores: np.ndarray, known_scores: np.ndarray) -> float:
     return share_cut(scores, (count + np.diff(nearby).argmin()) / len(scores))
 
 
-def held_out_count(rows: int, false_alarm_rate: float) -> int:
-    """A fifth of the rows: up to a third if the rate needs them, and no more than is useful."""
+def held_out_count(rows: int, false_alarm_rate: float, series: bool = False) -> int:
+    """A fifth of the rows: up to a third if the rate needs them, and no more than is useful.
+
+    The rows of a `series` tell less, so it takes a third.
+    """
     needed = _rows_needed(false_alarm_rate)
+    if series:
+        return max(1, min(rows // 3, 500 * (needed + 1)))
     fewest = needed if needed <= rows // 3 else 1
     return max(fewest, min(rows // 5, 50 * (needed + 1)))
 

@@ -1,18 +1,21 @@
 """What one call of `fit` was given. The members of a sweep share it, and so encode it once."""
 
+import copy
 import dataclasses
 import functools
 import threading
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
+from mvad_jax.data.checks.drift import with_drift
+from mvad_jax.data.checks.profile import Profile
 from mvad_jax.data.encoders.conditions import Conditions
 from mvad_jax.data.encoders.encoder import Encoder, Features
 from mvad_jax.data.encoders.inputs import Reader, kind_of
 from mvad_jax.data.labels import read_labels, split_labels
-from mvad_jax.data.notices import listed, tell
+from mvad_jax.data.notices import column_title, listed, tell
 from mvad_jax.data.rows import open_rows
 from mvad_jax.fitting.plan import Inputs
 from mvad_jax.fitting.sampling import Annotations, sample_rows
@@ -68,6 +71,25 @@ class TrainingSet:
         self.held_known: Annotations = take_rows(self.known, self.sampled)
         self.inputs = Inputs(kind_of(self.held), labels is not None, condition is not None)
         self._encodings: dict[Any, Encoded] = {}
+
+    @functools.cached_property
+    def profile(self) -> Profile:
+        """What later batches are compared with."""
+        even = None if self.uniform.all() else np.flatnonzero(self.uniform)
+        return Profile.fit(take_rows(self.held, even))
+
+    def drifted(self, rng: np.random.Generator, lateness: np.ndarray, rows: np.ndarray) -> Self:
+        """Of a series, the set in which these `rows` are spread over the levels it may drift to."""
+        moved = copy.copy(self)
+        moved.held, columns = with_drift(rng, self.held, lateness, rows)
+        moved._encodings = {}  # noqa: SLF001  Its own copy.
+        names = listed(map(column_title, columns))
+        drifting = f". Further drift is allowed for in {names}" if columns else ""
+        tell(
+            "the rows are a time series, so the latest set the threshold. Its false-alarm rate "
+            f"holds only while the process stays as it was{drifting}"
+        )
+        return moved if columns else self
 
     def encoded(self, fit_encoder: Callable[[Any], Encoder], rows: np.ndarray | None) -> Encoded:
         """The held rows under an encoder that is fitted on some of them, or on all."""

@@ -10,8 +10,9 @@ import numpy as np
 
 import mvad_jax
 from mvad_jax.data.encoders.images import ImageEncoder
-from mvad_jax.data.encoders.views import ViewsEncoder
+from mvad_jax.data.encoders.views import ViewsEncoder, table_encoders
 from mvad_jax.data.files.atomic import FileKind, replacing
+from mvad_jax.data.notices import column_title, figure_text
 from mvad_jax.data.opening import open_input
 from mvad_jax.data.streams.stream import Stream
 from mvad_jax.data.table import Name
@@ -21,8 +22,8 @@ from mvad_jax.report import plots
 from mvad_jax.report.embedding import chart, residual_picture
 from mvad_jax.report.privacy import private_columns
 from mvad_jax.report.ranking import Ranking, condition_of, rank
-from mvad_jax.report.rows import columns_of, places_in, table_encoders, worth_showing
-from mvad_jax.report.wording import Cause, column_title, figure_text, legible
+from mvad_jax.report.rows import columns_of, places_in, worth_showing
+from mvad_jax.report.wording import Cause, legible
 
 TOP_ROWS = 50
 PAGE_FILE = FileKind.marked("an HTML page", b"<!DOCTYPE html>", ".html", ".htm")

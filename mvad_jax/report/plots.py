@@ -14,12 +14,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator, PercentFormatter
 
-from mvad_jax.data.notices import listed
+from mvad_jax.data.notices import figure_text, listed
 from mvad_jax.detectors.settings import COUNT, REAL
 from mvad_jax.methods.multiview.model import OUTLIER_KINDS
 from mvad_jax.report.lettering import letter, lettered
 from mvad_jax.report.score_axis import ScoreAxis
-from mvad_jax.report.wording import Cause, causes_in, figure_text, legible
+from mvad_jax.report.wording import Cause, causes_in, legible
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -15,13 +15,14 @@ from mvad_jax.data.columns.typed import TypedTable
 from mvad_jax.data.encoders.encoder import Encoder
 from mvad_jax.data.encoders.images import ImageEncoder
 from mvad_jax.data.encoders.tables import ColumnEncoder
-from mvad_jax.data.encoders.views import Views, ViewsEncoder
+from mvad_jax.data.encoders.views import Views, table_encoders
 from mvad_jax.data.frames import as_table, with_names
+from mvad_jax.data.notices import column_title, figure_text
 from mvad_jax.data.opening import read_whole
 from mvad_jax.data.streams.stream import Stream
 from mvad_jax.data.table import Dataset, Name, Table
 from mvad_jax.report.privacy import is_among
-from mvad_jax.report.wording import Cause, column_title, figure_text
+from mvad_jax.report.wording import Cause
 
 _ALL_IN_SIGHT = 6
 _MOST_COLUMNS = 40
@@ -38,13 +39,6 @@ class Column(NamedTuple):
     causes: list[Cause | None]
     """Why each cell is marked, if it is."""
     left_out: str | None
-
-
-def table_encoders(encoder: Encoder) -> Mapping[Any, ColumnEncoder]:
-    """The encoder of each view, or of the only table under None. Images have none."""
-    if isinstance(encoder, ViewsEncoder):
-        return encoder.encoders
-    return {None: encoder} if isinstance(encoder, ColumnEncoder) else {}
 
 
 def places_in(data: Any, private: Collection[Name] = ()) -> Callable[[int], str]:

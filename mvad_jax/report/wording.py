@@ -7,6 +7,8 @@ import unicodedata
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from mvad_jax.data.notices import column_title, figure_text, just_apart
+
 if TYPE_CHECKING:
     import pandas as pd
 
@@ -34,7 +36,7 @@ class Cause(NamedTuple):
         """What was seen, and what was expected if that is something else."""
         found, wanted = _is_figure(self.observed), _is_figure(self.expected)
         if found and wanted:
-            seen, usual = _just_apart(float(self.observed), float(self.expected))
+            seen, usual = just_apart(float(self.observed), float(self.expected))
             return seen, None if seen == usual else f"about {usual}"
         seen, usual = (str(value)[:_LONGEST_VALUE] for value in (self.observed, self.expected))
         if found:
@@ -68,20 +70,6 @@ def causes_in(explanation: "pd.DataFrame") -> Iterator[tuple[int, Cause]]:
         yield why.row, Cause(view, why.column, why.observed, why.expected, why.share, typical)
 
 
-def column_title(name: Any) -> str:
-    """A column's name or, for an array's, its position."""
-    return f"column {name}" if isinstance(name, numbers.Integral) else str(name)
-
-
-def figure_text(value: float, digits: int = 4) -> str:
-    """Significant digits, but never fewer than the whole part has.
-
-    >>> figure_text(0.123456), figure_text(1234567.8)
-    ('0.1235', '1234568')
-    """
-    return f"{value:.0f}" if 10 ** (digits - 1) <= abs(value) < 1e15 else f"{value:.{digits}g}"
-
-
 def legible(value: Any, width: int = 80) -> str:
     r"""One line no wider than `width` Latin letters, with invisible characters spelled out.
 
@@ -104,15 +92,3 @@ def spelled_out(character: str) -> str:
 
 def _is_figure(value: Any) -> bool:
     return isinstance(value, numbers.Real) and not math.isnan(value)
-
-
-def _just_apart(observed: float, expected: float) -> list[str]:
-    """Four significant digits, or as many more as it takes to show the difference.
-
-    >>> _just_apart(1_700_000_012.0, 1_700_000_003.1)
-    ['1700000012', '1700000003']
-    """
-    gap = abs(observed - expected)
-    closeness = abs(observed) / gap if 0 < gap < math.inf else 1
-    digits = min(max(4, math.ceil(math.log10(closeness or 1)) + 1), 15)
-    return [figure_text(value, digits) for value in (observed, expected)]

@@ -1,9 +1,13 @@
+import re
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.signal import lfilter
 
 import mvad_jax as mv
 from mvad_jax.fitting import thresholds
+from mvad_jax.fitting.sampling import with_followers
 from mvad_jax.testing import samples
 
 
@@ -50,3 +54,41 @@ def test_moving_the_threshold_leaves_the_settings_so_that_a_clone_trains_alike(t
     loaded = mv.load(tmp_path / "model.mvad")
     assert loaded.fitted_.rule == (0, 0.1)
     assert loaded.set_threshold(calibration=clean[:200]).predict(clean[:200]).sum() == 19
+
+
+def test_a_score_can_be_the_threshold():
+    detector = mv.GDE().fit(samples.plane()[0]).set_threshold(score=7.5)
+    assert (detector.set_threshold().threshold_, detector.promised_rate_) == (7.5, None)
+    with pytest.raises(ValueError, match="nothing else"):
+        detector.set_threshold(0.1, score=7.5)
+
+
+@pytest.mark.parametrize("memory", [0, 0.5, 0.9])
+def test_a_series_counts_for_as_many_rows_as_theory_says(memory):
+    scores = lfilter([1], [1, -memory], np.random.default_rng(0).normal(size=20_000))
+    expected = 20_000 * (1 - memory) / (1 + memory)
+    assert thresholds.independent_rows(scores) == pytest.approx(expected, rel=0.2)
+
+
+def test_a_series_is_calibrated_on_its_latest_rows_and_may_drift_on():
+    x = lfilter([1], [1, -0.9], np.random.default_rng(0).normal(size=(2000, 8)), axis=0)
+    x[:, 0] += np.arange(2000) / 10
+    with pytest.warns(mv.DataWarning) as notes:
+        detector = mv.GDE(contamination=0).fit(x[:400])
+    series, promise = (str(note.message) for note in notes)
+    assert re.search("time series.*drift is allowed for in column 0", series)
+    assert re.search("these 133 follow each other, count as .* can promise only", promise)
+    assert_array_equal(detector.fitted_.trained_on, np.arange(267))
+    assert_allclose(detector.decision_scores_, detector.decision_function(x[:400]), rtol=1e-5)
+    assert detector.predict(x[400:800]).mean() < detector.promised_rate_ < 0.2
+
+
+def test_a_sorted_table_keeps_its_scattered_rows_and_its_promise():
+    x = samples.plane()[0]
+    detector = mv.GDE(contamination=0).fit(x[x[:, 0].argsort()])
+    assert detector.fitted_.trained_on.max() > 390
+    assert detector.promised_rate_ == 0.01
+
+
+def test_epochs_over_a_stream_skip_the_whole_stretch_that_is_held_out():
+    assert with_followers(np.array([1, 4, 6, 9]), np.array([1, 3]), 11).tolist() == [4, 5, 9, 10]

@@ -91,3 +91,8 @@ def names_periods(cells: text.Distinct) -> bool:
         if cells.share(named := text.matches(cells.texts, pattern)) >= _MOSTLY:
             return bool(named.sum() < whole_cycle)
     return False
+
+
+def names_cycle(cells: text.Distinct) -> bool:
+    """Whether text names months, weekdays or the like, of which a batch may hold only one."""
+    return cells.share(text.matches(cells.texts, "|".join(_NAMED_CYCLES))) >= _MOSTLY

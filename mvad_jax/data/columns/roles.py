@@ -94,6 +94,11 @@ def verdict(name: Name, kind: str, cells: Any, table: Table, stated: bool) -> Ve
     return Verdict(reason, Fence.of_serials(cells) if reason else None)
 
 
+def names_a_key(name: Name) -> bool:
+    """Whether a column's name ends as that of an identifier or a serial number does."""
+    return _words(name)[-1] in _KEY_WORDS | _SERIAL_WORDS
+
+
 def _in_digits(table: Table) -> bool:
     """Whether its one column is written out in full, with no point and no exponent."""
     (column,) = table.columns

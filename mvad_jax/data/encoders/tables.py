@@ -36,6 +36,11 @@ class ColumnEncoder:
     def left_out(self) -> dict[Name, str]:
         return self.layout.left_out
 
+    @property
+    def vocabularies(self) -> list[CategoryEncoder]:
+        """The known categories of each of `layout.categories`."""
+        raise NotImplementedError
+
     def read(self, data: Any) -> TypedTable:
         return self.layout.read(data)
 
@@ -71,6 +76,10 @@ class TableEncoder(ColumnEncoder):
     def edges(self) -> np.ndarray:
         """Column `i` of `layout.used` owns the features from `edges[i]` up to `edges[i + 1]`."""
         return np.cumsum([0, *[1] * len(self.layout.numbers), *(e.width for e in self.others)])
+
+    @property
+    def vocabularies(self) -> list[CategoryEncoder]:
+        return self.others[: len(self.layout.categories)]
 
     @property
     def width(self) -> int:

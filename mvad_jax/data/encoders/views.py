@@ -8,8 +8,8 @@ import numpy as np
 
 from mvad_jax.data.columns.layout import read_training_table
 from mvad_jax.data.columns.typed import TypedTable
-from mvad_jax.data.encoders.encoder import Reasons, largest
-from mvad_jax.data.encoders.tables import TableEncoder
+from mvad_jax.data.encoders.encoder import Encoder, Reasons, largest
+from mvad_jax.data.encoders.tables import ColumnEncoder, TableEncoder
 from mvad_jax.data.frames import as_table, series_as_row, with_names
 from mvad_jax.data.notices import listed, naming
 from mvad_jax.data.opening import read_whole
@@ -169,6 +169,13 @@ class ViewsEncoder:
                 f"{listed(map(repr, parts)) or 'none'}. Give None for a view that every row lacks"
             )
         return parts
+
+
+def table_encoders(encoder: Encoder) -> Mapping[Any, ColumnEncoder]:
+    """The encoder of each view, or of the only table under None. Images have none."""
+    if isinstance(encoder, ViewsEncoder):
+        return encoder.encoders
+    return {None: encoder} if isinstance(encoder, ColumnEncoder) else {}
 
 
 def _named(data: Any) -> dict[Name, Any]:

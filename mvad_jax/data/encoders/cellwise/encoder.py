@@ -9,6 +9,7 @@ import numpy as np
 from mvad_jax.cores import in_threads, stretches
 from mvad_jax.data.columns.layout import Layout
 from mvad_jax.data.columns.typed import TypedTable
+from mvad_jax.data.encoders.categories import CategoryEncoder
 from mvad_jax.data.encoders.cellwise.classes import Classes
 from mvad_jax.data.encoders.cellwise.excuses import FEWEST_ROWS, LEVELS, Excuse, find_excuses
 from mvad_jax.data.encoders.cellwise.scarcity import PLAINLY_ODD, scarcity
@@ -75,6 +76,10 @@ class CellEncoder(ColumnEncoder):
             return encoder
         _, oddness, levels = encoder._read(sample, coded)
         return dataclasses.replace(encoder, excuses=find_excuses(oddness, levels))
+
+    @property
+    def vocabularies(self) -> list[CategoryEncoder]:
+        return [own.categories for own in self.classes[: len(self.layout.categories)]]
 
     def encode(self, table: TypedTable) -> np.ndarray:
         features, oddness, levels = self._read(table, {excuse.by for excuse in self.excuses})
