@@ -43,6 +43,7 @@ def pytest_configure(config):
     config.add_cleanup(patch.undo)
     if ON_A_CPU and config.getoption("--as-accelerator"):
         show_devices(patch, "gpu", CPUS[:1])
+        patch.setattr("mvad_jax.numerics.blocks._ACCELERATOR_ROWS", 512)  # Or padding takes long.
     if not ON_A_CPU:
         allow_for_other_arithmetic(patch)
 

@@ -15,8 +15,16 @@ Weights = Float[Array, " n"]
 
 def new_key(rng: np.random.Generator) -> Array:
     """A JAX key from a NumPy generator, with nothing to compile."""
-    words: Any = rng.integers(2**32, size=2, dtype=np.uint32)
-    return jax.random.wrap_key_data(words, impl="threefry2x32")
+    return key_from(new_seed(rng))
+
+
+def new_seed(rng: np.random.Generator) -> np.ndarray:
+    """The words of such a key. Unlike keys, those of many fits can be stacked on the host."""
+    return rng.integers(2**32, size=2, dtype=np.uint32)
+
+
+def key_from(seed: Any) -> Array:
+    return jax.random.wrap_key_data(seed, impl="threefry2x32")
 
 
 def some_of(rng: np.random.Generator, rows: Any, most: float) -> np.ndarray:

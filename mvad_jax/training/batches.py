@@ -157,6 +157,10 @@ class StreamedBatches:
         return jax.tree.map(lambda *leaves: np.stack(leaves), *batches)
 
 
+Dealt = ShuffledRows | GroupedBatches | MemberBatches
+"""The sources that have a `dealer` on an accelerator."""
+
+
 def _dealer(members: Sequence[BatchSource], by_member: bool) -> Dealer | None:
     trees = [m.sources if isinstance(m, GroupedBatches) else m for m in members]
     dealt = all(isinstance(s, ShuffledRows) and s.seed is not None for s in jax.tree.leaves(trees))

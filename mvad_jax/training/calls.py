@@ -100,7 +100,7 @@ def _as_one(
     cells = sum(math.prod(shape) for shape, differs in zip(shapes, own, strict=True) if differs)
     if part is None and not (count > 1 and any(own) and has_room(4 * cells * count)):
         return None
-    leaves = [_stacked(c) if differs else c[0] for c, differs in zip(columns, own, strict=True)]
+    leaves = [stacked(c) if differs else c[0] for c, differs in zip(columns, own, strict=True)]
     results = _over_members(function, static, structure, own, _at_once(shapes), leaves)
     return split_members(results, count, fetch=False)
 
@@ -114,13 +114,6 @@ def _at_once(shapes: Shapes) -> int:
     """How many members it takes to keep the device busy."""
     rows, cells = max([1, *(shape[0] for shape in shapes if shape)]), max(map(math.prod, shapes))
     return max(min(_MOST_ROWS // rows, _MOST_CELLS // max(cells, 1)), 1)
-
-
-def _stacked(leaves: Sequence[Any]) -> Any:
-    if jax.dtypes.issubdtype(getattr(leaves[0], "dtype", float), jax.dtypes.prng_key):
-        words = stacked([jax.random.key_data(key) for key in leaves])
-        return jax.random.wrap_key_data(words, impl=jax.random.key_impl(leaves[0]))
-    return stacked(leaves)
 
 
 @functools.partial(bounded_jit, static_argnums=(0, 1, 2, 3, 4))

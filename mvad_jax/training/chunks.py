@@ -12,7 +12,7 @@ from jax.sharding import Mesh
 from jaxtyping import PyTree
 
 from mvad_jax.compiling import bounded_jit
-from mvad_jax.training.batches import BatchSource
+from mvad_jax.training.batches import BatchSource, Dealt
 from mvad_jax.training.dealing import Deal, Dealer
 from mvad_jax.training.devices import replicated, shard_batches, state_shardings
 from mvad_jax.training.steps import Diagnostics, TrainState, TrainStep
@@ -63,7 +63,7 @@ def queued_chunks(
     Lengths are fixed when compiling, because a GPU asks the host about every turn of a loop whose
     length it does not know, and because all processes must make the same calls.
     """
-    dealer = None if mesh else getattr(batches, "dealer", None)
+    dealer = batches.dealer if isinstance(batches, Dealt) and not mesh else None
     dealer = dealer if dealer and dealer.resident else None
     capacity = _capacity(dealer or batches, _DEVICE_BYTES)
     # A length that divides the run needs no second program for the remainder.

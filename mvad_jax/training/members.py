@@ -48,10 +48,10 @@ def stack_members(states: Sequence[PyTree]) -> PyTree:
 
 def stacked(arrays: Sequence[Any]) -> Any:
     """The arrays along a new first axis. Parts of one whole do not leave its device."""
-    whole = getattr(arrays[0], "whole", None)
-    if whole is None or any(getattr(array, "whole", None) is not whole for array in arrays):
+    members = [a.member for a in arrays if isinstance(a, Part)]
+    if len(members) < len(arrays) or len({id(part.whole) for part in arrays}) > 1:
         return np.array([np.asarray(array) for array in arrays])
-    members = [array.member for array in arrays]
+    whole = arrays[0].whole
     return whole if members == list(range(len(whole))) else whole[np.array(members)]
 
 

@@ -16,7 +16,7 @@ from mvad_jax.methods.one_class.gaussian import GaussianDensity, GaussianFit
 from mvad_jax.methods.one_class.interface import fit_classifier
 from mvad_jax.methods.template import Attribution, Cells
 from mvad_jax.numerics.blocks import map_blocks, take_rows
-from mvad_jax.numerics.sampling import all_or_some, new_key
+from mvad_jax.numerics.sampling import all_or_some, new_key, new_seed
 from mvad_jax.storable import storable
 from mvad_jax.training import once
 
@@ -121,7 +121,7 @@ def prepare(
     """Fit the preparation that suits these training cells, and return their rows with it."""
     sample = all_or_some(rng, len(cells.values), _SAMPLE_ROWS)
     if cells.values.ndim == 2:
-        rng.integers(2**32, size=2, dtype=np.uint32)  # Unused, but each seed's result follows it.
+        new_seed(rng)  # Unused, but each seed's result follows it.
     if isinstance(sample, slice):  # No seed has a say, so the fits of a sweep share the result.
         return once(_prepared, cells, None, knee, flag_step)
     return _prepared(cells, sample, knee, flag_step)

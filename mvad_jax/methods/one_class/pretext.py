@@ -11,7 +11,7 @@ from jaxtyping import Array, Float, Key, PyTree, Scalar
 from mvad_jax.compiling import bounded_jit
 from mvad_jax.methods.template import memoized
 from mvad_jax.numerics.blocks import map_rows
-from mvad_jax.numerics.sampling import new_key
+from mvad_jax.numerics.sampling import key_from, new_seed
 from mvad_jax.storable import OwnCode, storable
 from mvad_jax.training import (
     Calling,
@@ -73,8 +73,8 @@ def represent(task: Pretext, params: PyTree, examples: Array) -> Float[Array, "n
 
 
 @functools.partial(bounded_jit, static_argnums=0)
-def _first_weights(task: Pretext, key: Key[Array, ""], example: Array) -> PyTree:
-    return task.init(key, example)
+def _first_weights(task: Pretext, seed: Array, example: Array) -> PyTree:
+    return task.init(key_from(seed), example)
 
 
 def start_pretext(
@@ -82,5 +82,5 @@ def start_pretext(
 ) -> Calling[tuple[TrainStep, TrainState]]:
     """The task's training step, and the state before the first one."""
     step = _step(task)
-    first = yield from called(_first_weights, task, new_key(rng), example)
+    first = yield from called(_first_weights, task, new_seed(rng), example)
     return step, step.start(rng, first, learning_rate=learning_rate)

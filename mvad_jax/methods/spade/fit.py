@@ -23,7 +23,7 @@ from mvad_jax.methods.refinement.pseudo_labels import (
 from mvad_jax.methods.spade.model import SelfTraining, SpadeParams, Verdict
 from mvad_jax.methods.template import Trained, TrainingData, own_network
 from mvad_jax.numerics.blocks import map_blocks
-from mvad_jax.numerics.sampling import new_key
+from mvad_jax.numerics.sampling import key_from, new_seed
 from mvad_jax.numerics.spreads import quartile_spread
 from mvad_jax.storable import storable
 from mvad_jax.training import (
@@ -139,10 +139,10 @@ def _uploaded(rows: np.ndarray, counts: Groups) -> tuple[jax.Array, Groups]:
 
 
 def _judge(
-    static: tuple[SelfTraining, Groups], key: Any, network: PyTree, rows: Any, *others: Any
+    static: tuple[SelfTraining, Groups], seed: Any, network: PyTree, rows: Any, *others: Any
 ) -> Verdict:
     method, counts = static
-    return method.judge(key, network, rows, counts, *others)
+    return method.judge(key_from(seed), network, rows, counts, *others)
 
 
 def _self_train(
@@ -159,7 +159,7 @@ def _self_train(
 
     def judged(last: Verdict | None, network: PyTree) -> Calling[tuple[Verdict, GroupedBatches]]:
         weights = _member_weights(last if settings.refine_members else None, counts.unlabelled)
-        arrays = new_key(rng), network, on_device, weights, float(settings.most_pseudo_anomalies)
+        arrays = new_seed(rng), network, on_device, weights, float(settings.most_pseudo_anomalies)
         verdict = yield from called(_judge, (method, counts), *arrays)
         labels, logits = fetched((verdict.pseudo_labels, verdict.logits))
         verdict = verdict._replace(pseudo_labels=labels, logits=logits)

@@ -16,7 +16,7 @@ from mvad_jax.methods.refinement.consensus import Consensus, Round, refine
 from mvad_jax.methods.refinement.reprieve import fit_with_reprieve
 from mvad_jax.methods.srr.model import CutPasteTask, RotationTask
 from mvad_jax.methods.template import Trained, TrainingData
-from mvad_jax.numerics.sampling import new_key
+from mvad_jax.numerics.sampling import key_from, new_key, new_seed
 from mvad_jax.storable import OwnCode, is_ours, storable
 from mvad_jax.training import (
     Calling,
@@ -80,12 +80,12 @@ class _Judges(NamedTuple):
     rounds: int
 
     def refine(
-        self, key: Array, weights: PyTree, rows: Array, trusted: Array, share: float | None
+        self, seed: Array, weights: PyTree, rows: Array, trusted: Array, share: float | None
     ) -> Round:
         task = self.task
         features = rows.reshape(len(rows), -1) if task is None else represent(task, weights, rows)
         options = {"rule": self.rule, "rounds": self.rounds, "anomaly_share": share}
-        return refine(self.classifier, key, features, trusted=trusted, **options)
+        return refine(self.classifier, key_from(seed), features, trusted=trusted, **options)
 
 
 def fit(rng: np.random.Generator, data: TrainingData, settings: Settings) -> Training[Trained]:
@@ -101,7 +101,7 @@ def fit(rng: np.random.Generator, data: TrainingData, settings: Settings) -> Tra
     def refined(so_far: Refinement, weights: PyTree, rounds: int) -> Calling[Refinement]:
         trusted = so_far.trusted if settings.refine_members else np.ones(len(rows), bool)
         judges = _Judges(classifier, None if weights is None else task, rule, rounds)
-        arrays = new_key(rng), weights, on_device, trusted, settings.anomaly_share
+        arrays = new_seed(rng), weights, on_device, trusted, settings.anomaly_share
         found = fetched((yield from called(_Judges.refine, judges, *arrays))[:2])
         return Refinement(*map(np.concatenate, zip(so_far, found, strict=True)))
 
