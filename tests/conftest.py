@@ -1,4 +1,4 @@
-import functools
+import contextlib
 import importlib.metadata
 import importlib.util
 import os
@@ -27,7 +27,6 @@ jax.config.update("jax_numpy_rank_promotion", "raise")
 jax.config.update("jax_num_cpu_devices", 4)
 
 CPUS, ON_A_CPU = jax.devices("cpu"), jax.default_backend() == "cpu"
-ACCELERATOR_SLACK = 10
 
 
 def pytest_addoption(parser):
@@ -60,8 +59,8 @@ def allow_for_other_arithmetic(patch):
     assert_allclose, approx = np.testing.assert_allclose, pytest.approx
 
     def wider(bound):
-        """The same for a bound so wide that it is not about rounding."""
-        return max(bound, min(ACCELERATOR_SLACK * max(bound, 1e-6), 0.01))
+        """Ten times as wide, but never beyond what rounding could explain."""
+        return max(bound, min(10 * max(bound, 1e-6), 0.01))
 
     def assert_close(actual, desired, rtol=1e-7, atol=0, **options):
         assert_allclose(actual, desired, wider(rtol), wider(atol) if atol else 0, **options)
@@ -70,7 +69,7 @@ def allow_for_other_arithmetic(patch):
         rel = None if rel is None and abs is not None else wider(rel or 1e-6)
         return approx(expected, rel, abs and wider(abs), **options)
 
-    patch.setattr(np.testing, "assert_allclose", functools.wraps(assert_allclose)(assert_close))
+    patch.setattr(np.testing, "assert_allclose", assert_close)
     patch.setattr(pytest, "approx", about)
 
 
@@ -85,6 +84,14 @@ def float32_products(request):
     jax.config.update("jax_default_matmul_precision", "highest")
     yield
     jax.config.update("jax_default_matmul_precision", before)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item):
+    """A docstring prints its numbers to the last digit, as a CPU gives them."""
+    printed = isinstance(item, pytest.DoctestItem) and not ON_A_CPU
+    with jax.default_device(CPUS[0]) if printed else contextlib.nullcontext():
+        return (yield)
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -32,13 +32,13 @@ RELEASED_PATHS = [
 ]
 # These meet other libraries' objects, or the platform, which can only be asked what they have.
 MAY_ASK_FOR_ATTRIBUTES = {
+    "cores.py",
     "data/files/atomic.py",
     "data/frames.py",
     "data/opening.py",
     "data/streams/arrays.py",
     "data/streams/records.py",
     "data/views_planting.py",
-    "training/devices.py",
 }
 
 
