@@ -27,18 +27,25 @@ def read_labels(labels: Any, rows: int, anomaly_value: Any = None) -> np.ndarray
     >>> read_labels(["ok", "Fraud", ""], rows=3, anomaly_value="fraud").tolist()
     [0, 1, -1]
     """
-    column = _one_column(labels)
-    if len(column) != rows:
-        raise ValueError(f"expected one label for each of the {rows:,} rows, not {len(column):,}")
-    plain = isinstance(column, np.ndarray) and anomaly_value is None
-    codes = _from_numbers(column) if plain else _from_text(column, anomaly_value)
+    codes = _codes(labels, rows, anomaly_value)
     if (codes == -1).all():
         raise ValueError(f"no row is labelled: expected {_EXPECTED}, with at least one 1 or 0")
     if (codes == 1).all():
         raise ValueError(
             "every row is labelled as an anomaly: expected normal or unlabelled rows too"
         )
-    return codes.astype(np.int8)
+    return codes
+
+
+def read_verdicts(verdicts: Any, rows: int) -> np.ndarray:
+    """The same for a review, in which any rows may be anomalies. One verdict stands for all.
+
+    >>> read_verdicts(["Yes", "", "FALSE"], 3).tolist(), read_verdicts(0, 2).tolist()
+    ([1, -1, 0], [0, 0])
+    """
+    if np.isscalar(verdicts):
+        return _codes([verdicts], 1).repeat(rows)
+    return _codes(verdicts, rows) if rows or len(verdicts) else np.zeros(0, np.int8)
 
 
 def split_labels(data: Any, column: Name, anomaly_value: Any = None) -> tuple[Any, np.ndarray]:
@@ -55,6 +62,14 @@ def split_labels(data: Any, column: Name, anomaly_value: Any = None) -> tuple[An
         rest, cells = first.select(others), first.columns[at]
     with naming(f"column {name!r}"):
         return rest, read_labels(cells, len(cells), anomaly_value)
+
+
+def _codes(labels: Any, rows: int, anomaly_value: Any = None) -> np.ndarray:
+    column = _one_column(labels)
+    if len(column) != rows:
+        raise ValueError(f"expected one label for each of the {rows:,} rows, not {len(column):,}")
+    plain = isinstance(column, np.ndarray) and anomaly_value is None
+    return (_from_numbers(column) if plain else _from_text(column, anomaly_value)).astype(np.int8)
 
 
 def _one_column(labels: Any) -> Any:

@@ -142,7 +142,8 @@ class Detector(FittedInterface, Configurable, abc.ABC):
         RATE.check("false_alarm_rate", rate)
         if calibration is not None:
             scores = self.decision_function(calibration, condition=condition)
-            fitted = dataclasses.replace(fitted, calibration=scores)
+            own_rows = fitted.own_rows and dataclasses.replace(fitted.own_rows, held_out=None)
+            fitted = dataclasses.replace(fitted, calibration=scores, own_rows=own_rows)
         plan = (fitted.choice.detector if fitted.choice else self).plan(Inputs())
         rule = ThresholdRule(contamination, rate)
         return self.attach(with_threshold(fitted, rule, plan.automatic_threshold))

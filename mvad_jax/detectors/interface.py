@@ -13,6 +13,7 @@ from jaxtyping import Array, PyTree
 from mvad_jax.data.encoders.conditions import Conditions
 from mvad_jax.data.encoders.encoder import Encoder, Features
 from mvad_jax.data.encoders.images import ImageEncoder
+from mvad_jax.data.labels import read_verdicts
 from mvad_jax.data.rows import Rows, open_rows
 from mvad_jax.detectors.settings import COUNT, one_of
 from mvad_jax.fitting import thresholds
@@ -20,6 +21,7 @@ from mvad_jax.fitting.checking import Checked, check, findings_frame
 from mvad_jax.fitting.devices import Devices, scoring_devices
 from mvad_jax.fitting.events import Events
 from mvad_jax.fitting.explanation import explanation
+from mvad_jax.fitting.feedback import review_queue, with_feedback
 from mvad_jax.fitting.fit import score_rows
 from mvad_jax.fitting.fitted import Fitted
 from mvad_jax.numerics.blocks import join_rows
@@ -180,7 +182,8 @@ class FittedInterface:
         """The `top` reasons for each row's score: row, column, observed, expected and share.
 
         `row` counts from 0 within `X`. Over all columns, a row's shares sum to one. For views,
-        `view` follows `row`, and `expected` is what the row's other views predict.
+        `view` follows `row`, and `expected` is what the row's other views predict. After
+        `feedback`, `like_confirmed` marks the rows that stand out for resembling confirmed ones.
         """
         COUNT.check("top", top)
         rows = self.open(X)
@@ -210,6 +213,25 @@ class FittedInterface:
         scores = self.decision_function(X, condition=condition)
         return pd.DataFrame(Events.among(scores, self.threshold_)._asdict())
 
+    def review_queue(self, X: Any, count: int = 20, *, condition: Any = None) -> np.ndarray:
+        """The positions in `X` of the `count` rows most worth a look, leaving out reviewed ones.
+
+        They are likely anomalies of different causes, and some whose verdicts would teach most.
+        """
+        COUNT.check("count", count)
+        rows = self.open(X)
+        return review_queue(self.fitted_, rows, self._coded(condition, len(rows)), count)
+
+    def feedback(self, rows: Any, verdicts: Any, *, condition: Any = None) -> Self:
+        """Learn from a verdict on each of the `rows`: 1 for an anomaly, 0 for a normal row.
+
+        Rows like them move with them, and nothing is trained again. Rounds add up, and a later
+        verdict on a row replaces an earlier one. -1 or an empty cell means not reviewed.
+        """
+        opened = self.open(rows)
+        known = read_verdicts(verdicts, len(opened)), self._coded(condition, len(opened))
+        return self.attach(with_feedback(self.fitted_, opened, *known))
+
     def residual_map(self, X: Any, *, condition: Any = None) -> np.ndarray:
         """Each pixel's share of the blame for its image's score, as `(images, height, width)`."""
         if not isinstance(self.encoder_, ImageEncoder):
@@ -218,25 +240,27 @@ class FittedInterface:
 
     def score_fn(self) -> Callable[..., Array]:
         """The score as a pure JAX function of `encode(X)`, or of one row of it."""
-        scorer, row_rank = self.fitted_.scorer, len(self.fitted_.example_shapes[0])
+        fitted, row_rank = self.fitted_, len(self.fitted_.example_shapes[0])
+        scorer = fitted.scorer
 
         def score(features: Features, condition: Any = None) -> Array:
             if jax.tree.leaves(features)[0].ndim > row_rank:
-                return scorer(features, condition)
-            return scorer(*jax.tree.map(lambda leaf: leaf[None], (features, condition)))[0]
+                return fitted.with_verdicts(features, scorer(features, condition))
+            return score(*jax.tree.map(lambda leaf: leaf[None], (features, condition)))[0]
 
         return score
 
     def export(
         self, platforms: Sequence[str] = ("cpu", "cuda", "tpu"), *, condition: Any = None
     ) -> jax.export.Exported:
-        """`score_fn` and its weights as StableHLO, for a batch of any size.
+        """`score_fn`, with its weights and any feedback, as StableHLO, for a batch of any size.
 
         `export().serialize()` runs wherever JAX does, without this package. To export a scorer that
         takes a `condition`, give one value of it here.
         """
         fitted, platforms = self.fitted_, [platforms] if isinstance(platforms, str) else platforms
-        return fitted.scorer.exported(fitted.example, self._coded(condition, 1), platforms)
+        example = fitted.example, self._coded(condition, 1)
+        return fitted.scorer.exported(*example, platforms, fitted.with_verdicts)
 
     def _encoded(self, X: Any, condition: Any) -> tuple[Features, np.ndarray | None]:
         features = self.encode(X)

@@ -117,13 +117,13 @@ class MultiViewDetector(FromPaper, WithCodes, Detector):
 
         `kind` is "attribute" (odd within its views), "class" (its views disagree) or "both".
         `view` is the view most to blame, and `share_<view>` each view's share of the blame. The
-        score is the sum of `reconstruction`, `isolation`, `cross`, `alignment` and `out_of_range`.
-        A row with no view at all has no kind and no view.
+        score is the sum of `reconstruction`, `isolation`, `cross`, `alignment` and `out_of_range`,
+        until `feedback` moves it. A row with no view at all has no kind and no view.
         """
         import pandas as pd
 
         scorer, features = self.fitted_.scorer, self.encode(X)
-        scores = scorer.scores(features)
+        scores = self.fitted_.with_verdicts(features, scorer.scores(features))
         found = scorer.apply(MultiViewScorer.diagnose, features)
         excess = np.stack([view.sum(1) for view in out_of_range(features)], 1) * scorer.range_weight
         own = np.sum(list(found.parts.values()), axis=0)

@@ -13,6 +13,7 @@ from mvad_jax.data.notices import tell
 from mvad_jax.data.rows import Rows, StreamedRows
 from mvad_jax.data.streams.stream import Stream
 from mvad_jax.fitting import thresholds
+from mvad_jax.fitting.descriptors import OwnRows, described
 from mvad_jax.fitting.fitted import FIXED, Fitted, Sample, ThresholdRule
 from mvad_jax.fitting.plan import Plan
 from mvad_jax.fitting.sampling import hold_out, with_followers
@@ -103,6 +104,7 @@ def fit(job: Job, given: TrainingSet, devices: Sequence[Any]) -> Training[Fitted
         choice=plan.choice,
         source=given.rows.source if plan.keeps_source else None,
         profile=given.profile,
+        own_rows=OwnRows(described(scorer, features), scores, held_out),
     )
     if stream is not None and sampled is not None:
         fitted = _with_all_scored(fitted, stream, sampled, given.known.condition, devices)
@@ -135,7 +137,7 @@ def score_rows(fitted: Fitted, rows: Rows, condition: Any, devices: Sequence[Any
     scores = np.empty(len(rows))
     for where, features in rows.map(lambda where, block: (where, fitted.encoder.encode(block))):
         own = None if condition is None else condition[where]
-        scores[where] = fitted.scorer.scores(features, own, devices)
+        scores[where] = fitted.with_verdicts(features, fitted.scorer.scores(features, own, devices))
     return scores
 
 

@@ -5,11 +5,13 @@ import functools
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from mvad_jax.data.checks.profile import Profile
 from mvad_jax.data.encoders.conditions import Conditions
 from mvad_jax.data.encoders.encoder import Encoder, Features
+from mvad_jax.fitting.descriptors import Feedback, OwnRows, described
 from mvad_jax.fitting.scorer import Scorer
 from mvad_jax.fitting.thresholds import independent_rows
 from mvad_jax.methods.template import Trained
@@ -72,6 +74,9 @@ class Fitted:
     """The training rows, if the plan keeps them. A model file goes without them too."""
     profile: Profile | None = None
     """What later batches are compared with. Format 1 has none."""
+    own_rows: OwnRows | None = None
+    """They let feedback score the training rows again. Neither a file nor a pickle has them."""
+    feedback: Feedback | None = None
 
     @property
     def rows(self) -> int:
@@ -87,10 +92,10 @@ class Fitted:
     def given_scores(self) -> np.ndarray:
         """The score of every row given to `fit`."""
         scores = self.scores if self.sample is None else self.all_scores
-        if scores is None:
+        if scores is None or (self.feedback and self.feedback.outdates_scores):
             raise AttributeError(
-                f"the scores of the {self.rows:,} training rows were not kept; "
-                "call decision_function or predict on them"
+                f"the scores of the {self.rows:,} training rows were not kept, or verdicts have "
+                "changed them since; call decision_function or predict on them"
             )
         return scores
 
@@ -137,6 +142,37 @@ class Fitted:
     def reference(self) -> np.ndarray:
         """The sorted scores among which p-values rank."""
         return np.sort(self.typical_scores if self.calibration is None else self.calibration)
+
+    @functools.cached_property
+    def known_feedback(self) -> Feedback | None:
+        """The `feedback`, or one that is ready for the first verdicts. Format 1 has neither."""
+        if self.feedback or not self.own_rows:
+            return self.feedback
+        return Feedback.fit(self.encoder, self.own_rows.rows, self.typical_scores)
+
+    @property
+    def has_verdicts(self) -> bool:
+        return self.feedback is not None and self.feedback.adjustment is not None
+
+    def with_verdicts(self, features: Features, scores: Any) -> Any:
+        """The method's `scores` of these rows, as any verdicts move them. It can be traced."""
+        if self.feedback is None or not self.has_verdicts:
+            return scores
+        if isinstance(scores, np.ndarray):
+            return self.feedback.scores(described(self.scorer, features), scores)
+        with jax.default_matmul_precision("highest"):
+            rows = described(self.scorer, jax.tree.map(jnp.asarray, features))
+            return self.feedback.moved(rows, scores)
+
+    def without_own_rows(self) -> "Fitted":
+        """With only their quantiles and correlations."""
+        return dataclasses.replace(self, own_rows=None, feedback=self.known_feedback)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self.without_own_rows())
+
+    def __deepcopy__(self, memo: Any) -> "Fitted":
+        return self  # It never changes.
 
 
 def _spread(values: np.ndarray, places: Any, rows: int, others: Any) -> np.ndarray:

@@ -21,7 +21,7 @@ def write_detector(detector: Any, path: str | os.PathLike[str]) -> None:
     own_code = [name for name, value in settings.items() if not model_file.can_hold(value)]
     # Such a setting is recorded by name; fitting again asks for the real thing.
     names = {name: _stand_in(name) for name in own_code}
-    fitted = dataclasses.replace(detector.fitted_, all_scores=None, source=None)
+    fitted = dataclasses.replace(detector.fitted_.without_own_rows(), all_scores=None, source=None)
     if fitted.choice:
         chosen = fitted.choice.detector
         shared = {name: names[name] for name in names.keys() & chosen.get_params().keys()}

@@ -59,9 +59,12 @@ class Scorer(NamedTuple):
         return map_blocks(function, self.method, self.params, *_arguments(features, condition))
 
     def exported(
-        self, features: Features, condition: Any, platforms: Sequence[str]
+        self, features: Features, condition: Any, platforms: Sequence[str], then: Callable[..., Any]
     ) -> jax.export.Exported:
-        """A program for any number of rows like these. No platform's device need be present."""
+        """A program for any number of rows like these. No platform's device need be present.
+
+        It returns `then(features, scores)`.
+        """
         (rows,) = jax.export.symbolic_shape("rows")
         features, given = jax.tree.map(
             lambda leaf: jax.ShapeDtypeStruct((rows, *leaf.shape[1:]), leaf.dtype),
@@ -69,7 +72,7 @@ class Scorer(NamedTuple):
         )
 
         def score(features: Features, condition: Any = None) -> Array:
-            return self(features, condition)
+            return then(features, self(features, condition))
 
         program = jax.jit(score)  # noqa: TID251  It dies with this call.
         return jax.export.export(program, platforms=platforms)(features, **given)

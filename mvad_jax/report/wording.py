@@ -26,6 +26,7 @@ class Cause(NamedTuple):
     expected: Any
     share: float
     typical: bool = False
+    like_confirmed: bool = False
 
     @property
     def subject(self) -> str:
@@ -60,14 +61,16 @@ class Cause(NamedTuple):
         """
         view, (seen, usual) = "" if self.view is None else f"in view {self.view}, ", self.values
         ending = ", which is unusual here" if usual is None else f"; {usual} {self.verb}"
+        if self.like_confirmed:
+            ending = ", like a confirmed anomaly"
         return f"{view}{self.subject} is {seen}{ending}"
 
 
 def causes_in(explanation: "pd.DataFrame") -> Iterator[tuple[int, Cause]]:
     """Each line of `explain`, with its row."""
     for why in explanation.itertuples():
-        view, typical = getattr(why, "view", None), getattr(why, "typical", False)
-        yield why.row, Cause(view, why.column, why.observed, why.expected, why.share, typical)
+        found: dict[str, Any] = {"view": None} | why._asdict()
+        yield why.row, Cause(**{name: found[name] for name in Cause._fields if name in found})
 
 
 def legible(value: Any, width: int = 80) -> str:

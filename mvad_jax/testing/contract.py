@@ -1,5 +1,6 @@
 """The promises that every detector keeps. They run on the `CASES` of the file that imports them."""
 
+import copy
 import functools
 import random
 from typing import Any, NamedTuple
@@ -247,6 +248,19 @@ def test_a_saved_model_scores_alike(fit, tmp_path):
     assert loaded.threshold_ == fit.detector.threshold_
     assert_array_equal(loaded.decision_function(fit.data), fit.detector.decision_function(fit.data))
     assert_array_equal(loaded.p_values(fit.data), fit.detector.p_values(fit.data))
+
+
+def test_verdicts_move_scores_and_flags_row_by_row(fit, compilations):
+    detector, rows = copy.copy(fit.detector), np.array([0, 399])
+    detector.decision_function(fit.rows(rows), **fit.given(rows))
+    detector.review_queue(fit.rows(rows), **fit.given(rows))
+    compilations.clear()
+    scores = detector.feedback(fit.rows(rows), [1, 0], **fit.given(rows)).decision_scores_
+    assert not compilations
+    assert detector.labels_[rows].tolist() == [1, 0]
+    assert_same(detector.decision_function(fit.data, **fit.given()), scores)
+    assert_same(detector.decision_function(fit.rows(rows), **fit.given(rows)), scores[rows])
+    assert len({*detector.review_queue(fit.data, 30, **fit.given())} - {*rows}) == 30
 
 
 def test_misuse_is_an_error_that_says_so(case):

@@ -1,0 +1,1 @@
+"""Learning from verdicts on rows, on top of any method: a Gaussian process, and its queue."""
