@@ -2,13 +2,16 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test lint docs
+.PHONY: demo test test-browser lint docs
 
 demo: $(VENV)/.installed
 	$(BIN)/mvad demo
 
 test: $(VENV)/.installed-test
 	$(BIN)/pytest --quiet --numprocesses=auto --maxprocesses=4 -k "$(ONLY)"
+
+test-browser: $(VENV)/.installed-browser
+	$(BIN)/pytest --quiet tests/browser
 
 lint: $(VENV)/.installed-lint
 	$(BIN)/ruff check .

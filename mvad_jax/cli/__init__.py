@@ -27,7 +27,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
                 _speed_up(stack)
             from mvad_jax.cli import commands  # Only now, so that --help need not wait for JAX.
 
-            getattr(commands, options.command)(options)
+            return getattr(commands, options.command)(options) or 0
     except BrokenPipeError:
         sys.stdout = None  # The reader has gone; leave nothing to flush at exit.
         return 141
@@ -40,7 +40,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         _say("stopped")
         return 130
-    return 0
 
 
 def _speed_up(stack: contextlib.ExitStack) -> None:

@@ -10,6 +10,7 @@ import mvad_jax
 from mvad_jax.cli.terminal import printable
 
 METHODS = {name.lower().removesuffix("detector"): name for name in mvad_jax.DETECTOR_MODULES}
+FINDINGS_STATUS = 3
 
 
 class _Parser(argparse.ArgumentParser):
@@ -47,11 +48,25 @@ def build_parser() -> argparse.ArgumentParser:
     for ranking in (demo, detect, score):
         ranking.add_argument("--report", type=Path, metavar="PAGE", help="write an HTML report")
         ranking.add_argument("--top", type=_count, default=10, metavar="N", help="rows to print")
+    _add_batch_options(score)
     for training in (detect, fit):
         _add_model_options(training)
     for reading in (detect, fit, score):
         _add_file_options(reading)
     return parser
+
+
+def _add_batch_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--fail-on-findings",
+        action="store_true",
+        help=f"exit with status {FINDINGS_STATUS} if the batch differs from the training rows",
+    )
+    moving = parser.add_argument_group("another threshold, for this run only")
+    add = moving.add_mutually_exclusive_group().add_argument
+    add("--threshold", type=float, metavar="SCORE", help="flag the rows that score higher")
+    add("--contamination", type=_literal, metavar="SHARE", help="of the training rows, or auto")
+    add("--false-alarm-rate", type=float, metavar="RATE", help="for a model fitted on clean rows")
 
 
 def _add_model_options(parser: argparse.ArgumentParser) -> None:

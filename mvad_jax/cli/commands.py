@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 import mvad_jax
+from mvad_jax.cli.arguments import FINDINGS_STATUS
 from mvad_jax.cli.fitting import fit_detector
 from mvad_jax.cli.inputs import Input, read_input, repeated_table
 from mvad_jax.cli.outputs import check_model_output, check_page_output, check_ranking_outputs
@@ -24,6 +25,7 @@ from mvad_jax.data.notices import naming
 from mvad_jax.data.streams.stream import Stream
 from mvad_jax.data.table import Name, Table
 from mvad_jax.detectors.base import Detector, load
+from mvad_jax.fitting.checking import Checked
 from mvad_jax.report.privacy import is_among, private_columns
 from mvad_jax.report.ranking import Ranking, condition_of, rank, ranked_blocks
 
@@ -53,7 +55,7 @@ def demo(options: Namespace) -> None:
         [
             "Breast Cancer Wisconsin (Diagnostic), by Wolberg, Street and Mangasarian:",
             f"{benign.sum()} benign tumours and {len(hidden)} malignant, fitted without the labels",
-            *ranking_lines(ranking, detector.threshold_, place, options.top),
+            *ranking_lines(detector, source, ranking, place, options.top),
             "",
             f"AUROC against the labels: {roc_auc_score(~benign[rows], scores):.3f}",
         ]
@@ -79,19 +81,32 @@ def fit(options: Namespace) -> None:
     _print([f"Read {given}", *model_lines(detector), f"Saved {options.output}"])
 
 
-def score(options: Namespace) -> None:
-    """Rank a file's rows with a saved model."""
+def score(options: Namespace) -> int:
+    """Rank a file's rows with a saved model, and check them as a batch."""
     check_ranking_outputs(options, *options.files, options.model)
     detector = load(options.model)
     if options.condition is not None and detector.fitted_.conditions is None:
         raise ValueError(f"{options.model} was fitted without --condition")
+    _move_threshold(options, detector)
     encoder = detector.encoder_
     views = list(encoder.encoders) if isinstance(encoder, ViewsEncoder) else []
     given = _read(options, encoder.file_shape, views, encoder.used)
     with naming(given.name):
         source = detector.open(given.data).source
-        scores = detector.decision_function(source, condition=_condition(options, given))
-    _report(options, detector, given, source, scores)
+        checked = detector.checked(source, condition=_condition(options, given))
+    _report(options, detector, given, source, checked.scores, checked)
+    return FINDINGS_STATUS if options.fail_on_findings and checked.findings else 0
+
+
+def _move_threshold(options: Namespace, detector: Detector) -> None:
+    share, rate, score = options.contamination, options.false_alarm_rate, options.threshold
+    if (share == 0 or rate is not None) and detector.fitted_.calibration is None:
+        raise ValueError(
+            f"a false-alarm rate needs a model fitted with --contamination 0, and {options.model} "
+            "was not; give --threshold, or a share as --contamination"
+        )
+    if (share, rate, score) != (None, None, None):
+        detector.set_threshold(share, false_alarm_rate=rate, score=score)
 
 
 def _read(options: Namespace, *model: Any) -> Input:
@@ -106,14 +121,19 @@ def _condition(options: Namespace, given: Input) -> Any:
 
 
 def _report(
-    options: Namespace, detector: Detector, given: Input, source: Any, scores: np.ndarray
+    options: Namespace,
+    detector: Detector,
+    given: Input,
+    source: Any,
+    scores: np.ndarray,
+    checked: Checked | None = None,
 ) -> None:
     ranking = rank(detector, source, scores, options.top, _condition(options, given))
     lines = [f"Read {given}", *model_lines(detector)]
-    lines += ranking_lines(ranking, detector.threshold_, given.place, options.top)
+    lines += ranking_lines(detector, source, ranking, given.place, options.top, checked)
     if options.output:
         write_blocks(options.output, _scored(detector, given, ranking))
-    _write_page(options, detector, given, source, ranking)
+    _write_page(options, detector, given, source, ranking, checked)
     if options.maps:
         _write_maps(options.maps, detector, source, ranking, options.top)
     if written := [str(path) for path in (options.output, options.report, options.maps) if path]:
@@ -134,16 +154,23 @@ def _scored(detector: Detector, given: Input, ranking: Ranking) -> Iterator[Tabl
 
 
 def _write_page(
-    options: Namespace, detector: Detector, given: Input, source: Any, ranking: Ranking
+    options: Namespace,
+    detector: Detector,
+    given: Input,
+    source: Any,
+    ranking: Ranking,
+    checked: Checked | None = None,
 ) -> None:
     if options.report:
-        from mvad_jax.report.page import TOP_ROWS, write_page
+        from mvad_jax.report.page import write_page
 
         private = _private(options, detector)
         place = functools.partial(given.place, private=private)
-        shown = detector, source, ranking, given.table, place
-        top = max(options.top, TOP_ROWS)
-        write_page(options.report, *shown, title=given.name, top=top, private=private)
+        if checked is None:  # The training rows are no batch, but may hold duplicates.
+            checked = detector.checked(source, scores=ranking.scores, condition=ranking.condition)
+            checked = checked._replace(findings=[])
+        shown = detector, source, ranking, given.table, place, checked
+        write_page(options.report, *shown, title=given.name, least=options.top, private=private)
 
 
 def _private(options: Namespace, detector: Detector) -> list[Name]:

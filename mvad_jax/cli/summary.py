@@ -1,12 +1,19 @@
 """The lines that the commands print."""
 
+import itertools
 from collections.abc import Callable, Iterator
+from typing import Any
 
+from mvad_jax.data.checks.findings import percent, sentences
 from mvad_jax.data.notices import listed
 from mvad_jax.detectors.base import Detector
+from mvad_jax.fitting.checking import Checked
+from mvad_jax.report.causes import groups_of
+from mvad_jax.report.events import events_of
 from mvad_jax.report.ranking import Ranking
 
 _MOST_NAMES = 20
+_MOST_GROUPS, _FEWEST_IN_GROUP = 5, 3
 
 
 def model_lines(detector: Detector) -> Iterator[str]:
@@ -23,17 +30,60 @@ def model_lines(detector: Detector) -> Iterator[str]:
 
 
 def ranking_lines(
-    ranking: Ranking, threshold: float, place: Callable[[int], str], top: int
+    detector: Detector,
+    source: Any,
+    ranking: Ranking,
+    place: Callable[[int], str],
+    top: int,
+    checked: Checked | None = None,
 ) -> Iterator[str]:
-    """How many rows are flagged, and the highest rows with their reasons."""
+    """How many rows are flagged and why, and the highest rows or events with their reasons."""
     count, rows = int(ranking.flagged.sum()), len(ranking.scores)
     found = f"{count:,} of {rows:,} rows ({count / rows:.2%})" if count else "no rows"
-    yield f"Flagged: {found}; the threshold is at a score of {threshold:.4g}"
-    shown = ranking.top(top).tolist()
-    if shown:
-        width = max(len(place(row)) for row in shown)
+    yield f"Flagged: {found}; the threshold is at a score of {detector.threshold_:.4g}"
+    if (rate := detector.promised_rate_) is not None:
+        yield f"False alarms: up to {percent(rate)} of the rows that are like the clean ones"
+    if checked is not None:
+        findings = [f"  {words}" for words in sentences(checked.findings, count)]
+        yield f"Batch: {'differs from training' if findings else 'no findings'}"
+        yield from findings
+
+    events, total = events_of(detector, source, ranking, place, top)
+    if events:
+        yield f"Events: {total:,}, each a run of flagged rows"
+        spans = {own.peak: f"{own.span}, {own.rows:,} flagged" for own in events}
+        yield from _table(ranking, spans)
+        return
+    if checked is not None and any(finding.flags for finding in checked.findings):
+        others = [*itertools.islice(_unexplained(ranking, checked), top)]
+        if others:
+            yield from ("", "The highest rows that this does not explain:")
+        yield from _table(ranking, {row: place(row) for row in others})
+        return
+    groups = groups_of(detector, source, ranking, _MOST_GROUPS)
+    if groups := [group for group in groups if len(group.rows) >= _FEWEST_IN_GROUP]:
+        explained = len(ranking.causes)
+        yield "Causes:" if explained >= count else f"Causes, in the {explained:,} highest rows:"
+        yield from (f"  {len(group.rows):,} rows: {group}" for group in groups)
+    yield from _table(ranking, {row: place(row) for row in ranking.top(top).tolist()})
+
+
+def _unexplained(ranking: Ranking, checked: Checked) -> Iterator[int]:
+    """The flagged rows, highest first, but for those of the change that explains most of them."""
+    told = {key for finding in checked.findings if finding.flags for key in finding.blamed}
+    copied = set(checked.survey.copies.prints.tolist()) if (None, None) in told else set()
+    for row, causes in ranking.causes.items():
+        blamed = told.intersection((cause.view, cause.column) for cause in causes)
+        is_copy = bool(copied) and int(checked.survey.prints[row]) in copied
+        if ranking.flagged[row] and not blamed and not is_copy:
+            yield row
+
+
+def _table(ranking: Ranking, places: dict[int, str]) -> Iterator[str]:
+    if places:
+        width = max(map(len, places.values()))
         yield ""
         yield f"{'':{width}}  {'score':>9}  flag  reason"
-    for row in shown:
-        flag = "yes" if ranking.flagged[row] else "no"
-        yield f"{place(row):{width}}  {ranking.scores[row]:9.4g}  {flag:4}  {ranking.reasons[row]}"
+    for row, place in places.items():
+        flag, reason = "yes" if ranking.flagged[row] else "no", ranking.reasons.get(row, "")
+        yield f"{place:{width}}  {ranking.scores[row]:9.4g}  {flag:4}  {reason}"

@@ -15,11 +15,11 @@ from mvad_jax.data.encoders.encoder import Encoder, Features
 from mvad_jax.data.encoders.images import ImageEncoder
 from mvad_jax.data.labels import read_verdicts
 from mvad_jax.data.rows import Rows, open_rows
-from mvad_jax.detectors.settings import COUNT, one_of
+from mvad_jax.detectors.settings import COUNT, NON_NEGATIVE, one_of
 from mvad_jax.fitting import thresholds
 from mvad_jax.fitting.checking import Checked, check, findings_frame
 from mvad_jax.fitting.devices import Devices, scoring_devices
-from mvad_jax.fitting.events import Events
+from mvad_jax.fitting.events import PAUSE, Events
 from mvad_jax.fitting.explanation import explanation
 from mvad_jax.fitting.feedback import review_queue, with_feedback
 from mvad_jax.fitting.fit import score_rows
@@ -206,12 +206,16 @@ class FittedInterface:
             raise ValueError(f"expected a score for each of {len(rows):,} rows, not {scores.shape}")
         return check(self.fitted_, rows, self._coded(condition, len(rows)), devices, scores)
 
-    def events(self, X: Any, *, condition: Any = None) -> "pd.DataFrame":
-        """Each run of consecutive flagged rows: its first, last, rows, peak row and score."""
+    def events(self, X: Any, pause: int = PAUSE, *, condition: Any = None) -> "pd.DataFrame":
+        """A line for each run of flagged rows, which `pause` unflagged rows do not yet end.
+
+        It has the `first` and `last` row, the count of flagged `rows`, and the `peak` and `score`.
+        """
         import pandas as pd
 
+        NON_NEGATIVE.check("pause", pause)
         scores = self.decision_function(X, condition=condition)
-        return pd.DataFrame(Events.among(scores, self.threshold_)._asdict())
+        return pd.DataFrame(Events.among(scores, self.threshold_, pause)._asdict())
 
     def review_queue(self, X: Any, count: int = 20, *, condition: Any = None) -> np.ndarray:
         """The positions in `X` of the `count` rows most worth a look, leaving out reviewed ones.

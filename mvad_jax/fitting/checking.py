@@ -1,11 +1,13 @@
 """Checking a batch: what has changed in its rows, and what that has done to the flags."""
 
+import itertools
+from collections import Counter
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from mvad_jax.data.checks.findings import Finding, exceeds, percent, sentence
-from mvad_jax.data.checks.survey import Survey
+from mvad_jax.data.checks.survey import Survey, tables_of, with_numbers
 from mvad_jax.data.encoders.views import ViewsEncoder
 from mvad_jax.data.notices import listed
 from mvad_jax.data.rows import HeldRows, Rows
@@ -32,6 +34,7 @@ _KINDS = (
 _EXPLAINED_ROWS = 127
 _REASONS, _LEAST_BLAME = 3, 0.1
 _MORE_FLAGS = 3
+_MOSTLY = 0.8
 
 
 class Checked(NamedTuple):
@@ -96,11 +99,16 @@ def _with_flags(
             copied = np.isin(survey.prints[flagged], survey.copies.prints).sum()
             return [changes[0]._replace(flags=int(copied)), *changes[1:]]
 
-    blamed = _blamed(fitted, survey, flagged, condition)
+    some = evenly_spaced(np.flatnonzero(flagged[survey.rows]), _EXPLAINED_ROWS)
+    blamed: list[list[tuple[Any, Any]]] = []
+    if survey.sample is not None and some.size:
+        sample, condition = survey.sample[some], take_rows(condition, survey.rows[some])
+        blamed = _blamed(fitted, sample, condition)
+        changes = [_with_partners(fitted, own, sample, condition, blamed) for own in changes]
     alone = [[own] for own in changes]
     alike = [[own for own in changes if own.kind == kind] for kind in _KINDS]
     for candidates in (alone, alike):
-        parts = [_part(blamed, {(own.view, own.column) for own in group}) for group in candidates]
+        parts = [_part(blamed, set().union(*(own.blamed for own in group))) for group in candidates]
         if max(parts, default=0) > 0.5:
             group, flags = candidates[np.argmax(parts)], round(max(parts) * count)
             explaining = [own._replace(flags=flags) for own in group]
@@ -117,19 +125,33 @@ def _with_flags(
     return [*changes, named[0]._replace(words=words)]
 
 
-def _blamed(
-    fitted: Fitted, survey: Survey, flagged: np.ndarray, condition: Any
-) -> list[list[tuple[Any, Any]]]:
-    """For some of the flagged rows, the views and columns that bear a fair part of the blame."""
-    some = evenly_spaced(np.flatnonzero(flagged[survey.rows]), _EXPLAINED_ROWS)
-    if survey.sample is None or not some.size:
-        return []
-    own = take_rows(condition, survey.rows[some])
-    why = explanation(fitted, HeldRows(survey.sample[some]), own, _REASONS)
-    blamed: list[list[tuple[Any, Any]]] = [[] for _ in some]
+def _blamed(fitted: Fitted, sample: Any, condition: Any) -> list[list[tuple[Any, Any]]]:
+    """For each row, the views and columns that bear a fair part of the blame."""
+    why = explanation(fitted, HeldRows(sample), condition, _REASONS)
+    blamed: list[list[tuple[Any, Any]]] = [[] for _ in range(len(sample))]
     for line in why[why["share"] >= _LEAST_BLAME].to_dict("records"):
         blamed[line["row"]].append((line.get("view"), line["column"]))
     return blamed
+
+
+def _with_partners(
+    fitted: Fitted,
+    change: Finding,
+    sample: Any,
+    condition: Any,
+    blamed: list[list[tuple[Any, Any]]],
+) -> Finding:
+    """A change of unit can be undone, which shows the flags that it causes in other columns."""
+    if change.factor is None or _part(blamed, change.blamed) > _MOSTLY:
+        return change
+    table = tables_of(sample)[change.view]
+    numbers = table.numbers.astype(float)
+    numbers[:, table.layout.places[change.column]] /= change.factor
+    undone = with_numbers(sample, change.view, numbers)
+    cured = score_rows(fitted, HeldRows(undone), condition, ()) <= fitted.threshold
+    before = Counter(row[0] for row in blamed if row)
+    gone = Counter(row[0] for row in itertools.compress(blamed, cured) if row)
+    return change._replace(partners=tuple(key for key in gone if gone[key] > _MOSTLY * before[key]))
 
 
 def _part(blamed: list[list[tuple[Any, Any]]], columns: set[tuple[Any, Any]]) -> float:

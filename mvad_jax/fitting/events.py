@@ -4,9 +4,12 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+PAUSE = 5
+"""A score near the threshold flickers, so an event goes on over so many unflagged rows."""
+
 
 class Events(NamedTuple):
-    """One entry for each, in the rows' order. `peak` is its highest row, which has that `score`."""
+    """One entry for each. It has so many flagged `rows`, of which `peak` has the top `score`."""
 
     first: np.ndarray
     last: np.ndarray
@@ -15,17 +18,17 @@ class Events(NamedTuple):
     score: np.ndarray
 
     @classmethod
-    def among(cls, scores: np.ndarray, threshold: float) -> Self:
+    def among(cls, scores: np.ndarray, threshold: float, pause: int = PAUSE) -> Self:
         """
-        >>> Events.among(np.array([5, 0, 3, 7, 4, 0]), 1).peak
+        >>> Events.among(np.array([5, 0, 3, 7, 4, 0]), 1, pause=0).peak
         array([0, 3])
         """
         flagged = np.flatnonzero(scores > threshold)
-        begins = np.diff(flagged, prepend=-2) > 1
+        begins = np.diff(flagged, prepend=-2 - pause) > 1 + pause
         starts = np.flatnonzero(begins)
-        first, rows = flagged[starts], np.diff(starts, append=len(flagged))
+        rows = np.diff(starts, append=len(flagged))
         peak = flagged[np.lexsort((-scores[flagged], np.cumsum(begins)))[starts]]
-        return cls(first, first + rows - 1, rows, peak, scores[peak])
+        return cls(flagged[starts], flagged[starts + rows - 1], rows, peak, scores[peak])
 
     def highest(self, count: int) -> Self:
         """Those with the highest peaks, highest first."""

@@ -1,14 +1,18 @@
-"""The HTML report: one file, with no scripts and nothing to fetch."""
+"""The HTML report: one file, with nothing to fetch."""
 
+import base64
+import hashlib
+import importlib.resources
 import os
-from collections import Counter
 from collections.abc import Callable, Collection
 from typing import Any, NamedTuple
 
 import jinja2
 import numpy as np
+from markupsafe import Markup
 
 import mvad_jax
+from mvad_jax.data.checks.findings import sentences
 from mvad_jax.data.encoders.images import ImageEncoder
 from mvad_jax.data.encoders.views import ViewsEncoder, table_encoders
 from mvad_jax.data.files.atomic import FileKind, replacing
@@ -17,25 +21,31 @@ from mvad_jax.data.opening import open_input
 from mvad_jax.data.streams.stream import Stream
 from mvad_jax.data.table import Name
 from mvad_jax.detectors.base import Detector
-from mvad_jax.detectors.settings import COUNT
+from mvad_jax.detectors.settings import COUNT, UNSET
+from mvad_jax.fitting.checking import Checked
 from mvad_jax.report import plots
+from mvad_jax.report.causes import Group, groups_of
+from mvad_jax.report.duplicates import duplicates_in
 from mvad_jax.report.embedding import chart, residual_picture
+from mvad_jax.report.events import events_of
 from mvad_jax.report.privacy import private_columns
 from mvad_jax.report.ranking import Ranking, condition_of, rank
 from mvad_jax.report.rows import columns_of, places_in, worth_showing
 from mvad_jax.report.wording import Cause, legible
 
-TOP_ROWS = 50
+TOP_ROWS, MOST_ROWS = 50, 1000
 PAGE_FILE = FileKind.marked("an HTML page", b"<!DOCTYPE html>", ".html", ".htm")
 
 _CHARTED_REASONS = 5
-_MOST_BLAMED = 8
+_MOST_GROUPS, _ROWS_OF_EACH_GROUP = 12, 20
+_MOST_EVENTS = 20
 _ORDINARY_IMAGES = 4
 _FULLY_LIT = 8
 _MOST_SORTED = 1_000_000
 
 
 class _Row(NamedTuple):
+    position: int
     place: str
     score: float
     p_value: float
@@ -48,14 +58,15 @@ def write_report(
     X: Any,
     path: str | os.PathLike[str],
     *,
-    top: int = TOP_ROWS,
+    top: int | None = None,
     title: str | None = None,
     condition: Any = None,
 ) -> None:
-    """Score `X` with a fitted detector, and write the findings as one HTML page.
+    """Score and check `X` with a fitted detector, and write one HTML page to review it in.
 
     Args:
-        top: How many of the highest rows to show.
+        top: How many of the highest rows to show. Unset, all flagged rows are shown up to 1,000,
+            and no fewer than 50 rows; of images, 50 are.
         title: What to call the data.
         condition: Each row's condition, if the detector was fitted with them.
 
@@ -65,17 +76,17 @@ def write_report(
     logarithmic away from the median, and says "compressed scale". Reasons are counted over at most
     the 10,000 highest rows of a stream.
     """
-    COUNT.check("top", top)
+    (COUNT | UNSET).check("top", top)
     PAGE_FILE.check_place(path)
     X = open_input(X, detector.encoder_.file_shape)
     source = detector.open(X).source
     if not len(source):
         raise ValueError("a report needs at least one row")
-    scores = detector.decision_function(source, condition=condition)
-    ranking = rank(detector, source, scores, top, condition)
+    checked = detector.checked(source, condition=condition)
+    ranking = rank(detector, source, checked.scores, top or TOP_ROWS, condition)
     private = private_columns(detector)
     shown = detector, source, ranking, X, places_in(X, private)
-    write_page(path, *shown, top=top, title=title, private=private)
+    write_page(path, *shown, checked, top=top, title=title, private=private)
 
 
 def write_page(
@@ -85,20 +96,30 @@ def write_page(
     ranking: Ranking,
     data: Any,
     place: Callable[[int], str],
+    checked: Checked | None = None,
     *,
-    top: int = TOP_ROWS,
+    top: int | None = None,
+    least: int = 0,
     title: str | None = None,
     private: Collection[Name] = (),
 ) -> None:
-    """The report on rows already ranked. It shows the cells of `data`, but no `private` column."""
-    COUNT.check("top", top)
-    highest, threshold = ranking.top(top), detector.threshold_
+    """The report on rows already ranked. It shows the cells of `data`, but no `private` column.
+
+    It shows the `top` rows or, if that is unset, those worth a review and at `least` so many.
+    """
+    threshold, flagged = detector.threshold_, int(ranking.flagged.sum())
     holds_images = isinstance(detector.encoder_, ImageEncoder)
+    groups = groups_of(detector, source, ranking, _MOST_GROUPS)
+    if top is None:
+        wanted = max(0 if holds_images else min(flagged, MOST_ROWS), least, TOP_ROWS)
+        highest = _with_each_group(ranking, groups if flagged > wanted else [], wanted)
+    else:
+        highest = ranking.top(top)
 
     def described(rows: np.ndarray) -> list[_Row]:
-        scores, flagged = ranking.scores, ranking.flagged
+        scores, flags, causes = ranking.scores, ranking.flagged, ranking.causes
         return [
-            _Row(place(row), scores[row], p_value, flagged[row], ranking.causes.get(row, []))
+            _Row(row, place(row), scores[row], p_value, flags[row], causes.get(row, []))
             for row, p_value in zip(rows.tolist(), ranking.p_values_of(scores[rows]), strict=True)
         ]
 
@@ -112,7 +133,14 @@ def write_page(
         "version": mvad_jax.__version__,
         "noun": "image" if holds_images else "row",
         "count": len(ranking.scores),
-        "flagged": int(ranking.flagged.sum()),
+        "flagged": flagged,
+        "findings": [*sentences(checked.findings, flagged)] if checked else [],
+        "duplicates": [*duplicates_in(checked.survey, place)] if checked else [],
+        "groups": groups,
+        "group_of": {row: at for at, group in enumerate(groups) for row in group.rows},
+        "ungrouped": min(flagged, len(ranking.causes)) - sum(len(group.rows) for group in groups),
+        # Marks are kept in the browser under this name, so that no other report takes them.
+        "identity": hashlib.sha256(repr([row[:3] for row in shown]).encode()).hexdigest()[:16],
         "explained": len(ranking.causes),
         "rows": shown,
         "column_count": len(columns),
@@ -139,9 +167,10 @@ def write_page(
             source[first], _CHARTED_REASONS, condition=condition_of(first, ranking.condition)
         )
         parts["first_reasons"] = chart(plots.reasons, why)
-        parts["blamed"] = _most_blamed(ranking)
     if isinstance(detector.encoder_, ViewsEncoder):
-        parts["views"] = _views(detector, source, ranking, place, len(highest))
+        parts["views"] = _views(detector, source, ranking, place, highest)
+    events, parts["event_count"] = events_of(detector, source, ranking, place, _MOST_EVENTS)
+    parts["events"] = [(span, rows, *described(np.array([peak]))) for span, rows, peak in events]
     with replacing(path, PAGE_FILE) as file:
         file.write(_template().render(parts).encode())
 
@@ -158,17 +187,18 @@ def _model(detector: Detector) -> dict[str, Any]:
         "choice": choice and choice.reason,
         "trained_rows": detector.training_rows_,
         "sampled_rows": None if (sampled := detector.sampled_rows_) is None else len(sampled),
-        "lowest_p_value": detector.p_values_of(np.array([1e300]))[0],
+        "is_series": detector.fitted_.known_profile.is_series,
         "layouts": {view: own.layout for view, own in table_encoders(detector.encoder_).items()},
         "left_out": left_out,
         "training": chart(plots.training_curve, history) if "loss" in history else None,
     }
 
 
-def _most_blamed(ranking: Ranking) -> list[tuple[tuple[Any, Any], int]]:
-    """The views and columns that most often come first among the flagged rows' causes."""
-    first = (found[0] for row, found in ranking.causes.items() if found and ranking.flagged[row])
-    return Counter((cause.view, cause.column) for cause in first).most_common(_MOST_BLAMED)
+def _with_each_group(ranking: Ranking, groups: list[Group], count: int) -> np.ndarray:
+    """So many of the highest rows, in order, where the highest few of every group come first."""
+    kept = [row for group in groups for row in group.rows[:_ROWS_OF_EACH_GROUP]]
+    chosen = set([*dict.fromkeys([*kept, *ranking.top(count).tolist()])][:count])
+    return np.array([row for row in ranking.causes if row in chosen], int)
 
 
 def _ordinary_rows(ranking: Ranking) -> np.ndarray:
@@ -179,11 +209,11 @@ def _ordinary_rows(ranking: Ranking) -> np.ndarray:
 
 
 def _views(
-    detector: Any, source: Any, ranking: Ranking, place: Callable[[int], str], shown: int
+    detector: Any, source: Any, ranking: Ranking, place: Callable[[int], str], shown: np.ndarray
 ) -> dict[str, Any]:
-    rows = ranking.top(max(int(ranking.flagged.sum()), shown))
+    rows = ranking.top(max(int(ranking.flagged.sum()), len(shown)))
     diagnosis = detector.diagnose(source[rows]).assign(is_anomaly=ranking.flagged[rows].astype(int))
-    highest = diagnosis[:shown].set_axis([place(row) for row in rows[:shown].tolist()])
+    highest = diagnosis[np.isin(rows, shown)].set_axis([place(row) for row in shown.tolist()])
     return {
         "kinds": highest["kind"].tolist(),
         "shares": chart(plots.view_shares, highest),
@@ -206,4 +236,9 @@ def _template() -> jinja2.Template:
         "thousands": "{:,}".format,
         "percent": lambda share: f"{100 * share:.3g}%",
     }
+    script = (
+        importlib.resources.files(__package__).joinpath("templates/review.js").read_text("utf-8")
+    )
+    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    environment.globals |= {"script": Markup(script), "script_hash": digest}
     return environment.get_template("report.html")

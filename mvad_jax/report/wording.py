@@ -35,7 +35,7 @@ class Cause(NamedTuple):
     @property
     def values(self) -> tuple[str, str | None]:
         """What was seen, and what was expected if that is something else."""
-        found, wanted = _is_figure(self.observed), _is_figure(self.expected)
+        found, wanted = is_figure(self.observed), is_figure(self.expected)
         if found and wanted:
             seen, usual = just_apart(float(self.observed), float(self.expected))
             return seen, None if seen == usual else f"about {usual}"
@@ -80,6 +80,8 @@ def legible(value: Any, width: int = 80) -> str:
     a\tb 温度セ…
     """
     text = _UNSEEN.sub(lambda found: spelled_out(found[0]), str(value)[: 2 * width])
+    if len(text) <= width and text.isascii():
+        return text
     used = 0
     for at, character in enumerate(text):
         used += 2 if unicodedata.east_asian_width(character) in "WF" else 1
@@ -93,5 +95,6 @@ def spelled_out(character: str) -> str:
     return character.encode("unicode_escape").decode()
 
 
-def _is_figure(value: Any) -> bool:
+def is_figure(value: Any) -> bool:
+    """Whether a cell of `explain` is a number."""
     return isinstance(value, numbers.Real) and not math.isnan(value)

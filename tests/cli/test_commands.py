@@ -257,3 +257,43 @@ def test_images_and_conditions_too_large_to_hold(mvad):
     samples.orders(12_000).to_parquet("many.parquet")
     summary = mvad("detect many.parquet --memory 0.002 --condition city -o scores.csv")
     assert re.search(r"Method: DCVAE.*Sample.*city \(as asked\)", summary, re.DOTALL)
+
+
+def test_score_prints_findings_once_and_can_fail_on_them(mvad):
+    mvad("fit orders.csv -o model.mvad --method gde")
+    later = samples.orders(first=400)
+    later.to_csv("sound.csv", index=False)
+    assert "Batch: no findings" in mvad("score model.mvad sound.csv --fail-on-findings")
+
+    later.loc[:299, "price"] *= 100
+    later.loc[350, "items"] = 5000
+    later.to_csv("broken.csv", index=False)
+    summary = mvad("score model.mvad broken.csv")
+    assert re.search(r"differs from training\n  price .* This explains all or nearly all", summary)
+    assert re.search(r"does not explain:\n\n.*\nline 352 .* items is 5000.*\n$", summary)
+    assert not mvad("score model.mvad broken.csv --fail-on-findings -o scores.csv", status=3)
+    assert len(pd.read_csv("scores.csv")) == 400
+
+
+def test_score_moves_the_threshold_for_one_run(mvad):
+    mvad("fit orders.csv -o model.mvad --method gde")
+    saved, score = Path("model.mvad").read_bytes(), "score model.mvad orders.csv"
+    assert "Flagged: 40 of 400" in mvad(f"{score} --contamination 0.1")
+    assert "no rows; the threshold is at a score of 1e+09" in mvad(f"{score} --threshold 1e9")
+    assert "fitted with --contamination 0" in mvad(f"{score} --false-alarm-rate 0.1", status=1)
+    assert "finite" in mvad(f"{score} --threshold nan", status=1)
+    assert "not allowed" in mvad(f"{score} --threshold 1 --contamination 0.1", status=2)
+    assert Path("model.mvad").read_bytes() == saved
+
+
+def test_a_time_series_has_events_in_place_of_rows(mvad):
+    log = samples.frame(800).rolling(10, min_periods=1).mean()
+    log.insert(0, "at", pd.date_range("2024-03-01", periods=800, freq="s"))
+    log.loc[500:559, "c"] += 9
+    log[:400].to_csv("clean.csv", index=False)
+    log[400:].to_csv("later.csv", index=False)
+    mvad("fit clean.csv -o model.mvad --method gde --contamination 0")
+    summary = mvad("score model.mvad later.csv --false-alarm-rate 0.02 --report report.html")
+    span = "line 102 to 161 (2024-03-01 00:08:20 to 00:09:19)"
+    assert re.search(rf"False alarms: up to .*reason\n{re.escape(span)}, 60 flagged", summary, re.S)
+    assert span in Path("report.html").read_text()

@@ -102,3 +102,5 @@ def test_consecutive_flags_are_one_event(detector, batch):
         events.drop(columns="score"), [[0, 0, 1, 0], [10, 12, 3, 11], [398, 399, 2, 399]]
     )
     assert detector.events(batch[20:30]).empty
+    assert detector.events(batch, pause=9)["last"].tolist() == [12, 399]
+    assert len(detector.events(batch, pause=8)) == 3

@@ -2,6 +2,7 @@ import copy
 import dataclasses
 import re
 from html.parser import HTMLParser
+from pathlib import Path
 from xml.etree.ElementTree import TreeBuilder
 
 import matplotlib as mpl
@@ -16,6 +17,8 @@ from mvad_jax.fitting.fitted import Choice
 from mvad_jax.report.page import write_page, write_report
 from mvad_jax.report.ranking import rank
 from mvad_jax.testing import samples
+
+SCRIPT = Path(mv.__file__).parent / "report/templates/review.js"
 
 pytestmark = [
     pytest.mark.xdist_group("report"),
@@ -35,7 +38,7 @@ class Page(HTMLParser):
     def handle_starttag(self, tag, attributes):
         self.builder.start(tag, dict(attributes))
         self.open.append(tag)
-        if tag in ("meta", "img"):
+        if tag in ("meta", "img", "input"):
             self.handle_endtag(tag)
 
     def handle_endtag(self, tag):
@@ -105,7 +108,8 @@ def test_users_text_stays_text_and_nothing_is_fetched(report):
     assert cell in page.texts(".//td")
     assert any(text.startswith(f"{name} is 9000") for text in page.texts(".//svg//text"))
     assert "Free text (1) </svg><b>" in page.section("columns")
-    assert not {"script", "img", "iframe", "link"} & {e.tag for e in page.root.iter()}
+    assert [e.text for e in page.root.iter("script")] == [SCRIPT.read_text()]
+    assert not {"img", "iframe", "link"} & {e.tag for e in page.root.iter()}
     links = [v for e in page.root.iter() for k, v in e.items() if k.endswith(("href", "src"))]
     assert all(link.startswith("#") for link in links)
     policy = page.root.find("head/meta[@http-equiv='Content-Security-Policy']").get("content")
@@ -230,3 +234,36 @@ def test_ignored_cells_appear_neither_as_column_nor_as_index_nor_in_old_reasons(
         page = report(detector, data)
         assert "@example.org" not in page.source
         assert "email" in page.section("columns")
+
+
+def test_all_flagged_rows_are_shown_up_to_the_limit_and_every_cause_is_among_them(report, fitted):
+    frame = samples.frame(2000, seed=1)
+    frame.loc[:1199, "a"] += 500
+    frame.loc[1200:1204, "b"] -= 30
+    page = report(fitted, frame, top=None)
+    rows = [int(row.get("data-row")) for row in page.root.iterfind(".//tr[@data-row]")]
+    assert len(rows) == 1000
+    assert set(range(1200, 1205)) <= set(rows)
+    assert re.search(r"limited to 1,000 rows; 20\d more are flagged", page.section("highest"))
+    assert re.search(
+        r"1,200 rows a is too high \(typically (499|500).* 5 rows b is too low",
+        page.section("causes"),
+    )
+    assert re.search(r"a has shifted.*This explains all or nearly all", page.section("batch"))
+    assert page.root.find(".//main")[0].get("id") == "batch"
+
+
+def test_a_cause_says_what_its_rows_have_in_common(report):
+    orders = samples.orders()
+    detector = mv.GDE().fit(orders)
+    orders.loc[orders.index[orders["city"] == "Lima"][:15], "price"] = 9000
+    assert re.search(
+        "15 rows price is too high .*, where city is Lima",
+        report(detector, orders).section("causes"),
+    )
+
+
+def test_duplicate_rows_are_listed(report, fitted):
+    page = report(fitted, samples.frame().iloc[[*range(397), 3, 3, 9]].reset_index(drop=True))
+    assert "3 rows repeat an earlier one" in page.section("duplicates")
+    assert "3 timesrow 3, row 397, row 398 2 timesrow 9, row 399" in page.section("duplicates")

@@ -1,14 +1,12 @@
 """The slow drift of a time series, which will go on after the training rows have ended."""
 
-import dataclasses
 from typing import Any
 
 import numpy as np
 
-from mvad_jax.data.checks.survey import tables_of
+from mvad_jax.data.checks.survey import tables_of, with_numbers
 from mvad_jax.data.checks.variation import PARTS
 from mvad_jax.data.columns.typed import TypedTable
-from mvad_jax.data.encoders.views import Views
 from mvad_jax.data.table import Name
 
 _DRIFTING_SHARE = 0.25
@@ -26,18 +24,15 @@ def with_drift(
     """
     parts = (lateness * PARTS).astype(int)
     mixes = _REACH * rng.standard_normal((len(rows), PARTS)) / np.sqrt(PARTS)
-    tables, drifting = {}, []
+    drifting = []
     for view, table in tables_of(source).items():
         places, levels = _drifting(table, parts)
-        numbers = table.numbers.astype(float) if places.size else table.numbers
         if places.size:
+            numbers = table.numbers.astype(float)
             numbers[np.ix_(rows, places)] += mixes @ levels
-        tables[view] = dataclasses.replace(table, numbers=numbers)
-        drifting += [table.layout.numbers[place] for place in places]
-    moved = (
-        dataclasses.replace(source, tables=tables) if isinstance(source, Views) else tables[None]
-    )
-    return moved, drifting
+            source = with_numbers(source, view, numbers)
+            drifting += [table.layout.numbers[place] for place in places]
+    return source, drifting
 
 
 @np.errstate(invalid="ignore", over="ignore", divide="ignore")

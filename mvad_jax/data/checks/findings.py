@@ -33,6 +33,14 @@ class Finding(NamedTuple):
     view: Any = None
     flags: int = 0
     """About how many flags it explains, if that is most of them."""
+    factor: float | None = None
+    """By which the column seems to have been multiplied."""
+    partners: tuple[tuple[Any, Any], ...] = ()
+    """The views and columns that take blame for it, because they no longer agree with it."""
+
+    @property
+    def blamed(self) -> set[tuple[Any, Any]]:
+        return {(self.view, self.column), *self.partners}
 
     @property
     def subject(self) -> str:

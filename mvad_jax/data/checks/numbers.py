@@ -108,12 +108,12 @@ class NumberProfile(NamedTuple):
         with np.errstate(invalid="ignore", over="ignore", divide="ignore"):
             new = _Summary.of(_columns(sample))
             tests = self._stuck, self._moved, self._lost_zeros, self._fractions
-            found = {at: own for test in tests[::-1] for at, *own in test(new, stands_for)}
-        for at, (kind, words, share) in sorted(found.items()):
+            found = {own.column: own for test in tests[::-1] for own in test(new, stands_for)}
+        for at, own in sorted(found.items()):  # The tests name columns by their position.
             if (name := layout.numbers[at]) not in layout.fences:
-                yield Finding(kind, name, words, share * new.filled[at] / len(sample))
+                yield own._replace(column=name, share=own.share * new.filled[at] / len(sample))
 
-    def _stuck(self, new: _Summary, stands_for: float) -> Iterator[tuple[int, str, str, float]]:
+    def _stuck(self, new: _Summary, stands_for: float) -> Iterator[Finding]:
         rows, wander = self.of_repeats.evidence(new.filled, stands_for), self.of_repeats.wander
         for values, counts, usual in (
             (0 * wander, new.zeros, self.zeros),
@@ -126,9 +126,9 @@ class NumberProfile(NamedTuple):
                 words = f"is stuck at {figure_text(values[at], 6)} in {percent(shares[at])}"
                 most = "at most " if values[at] else ""
                 words += f" of its cells, against {most}{percent(usual[at])} in training"
-                yield at, "stuck", words, shares[at]
+                yield Finding("stuck", at, words, shares[at])
 
-    def _moved(self, new: _Summary, stands_for: float) -> Iterator[tuple[int, str, str, float]]:
+    def _moved(self, new: _Summary, stands_for: float) -> Iterator[Finding]:
         columns, wander = len(self.knots), self.of_values.wander
         low, high = self.knots[:, 0], self.knots[:, -1]
         span = np.where(high > low, high - low, np.abs(high))
@@ -159,29 +159,33 @@ class NumberProfile(NamedTuple):
             now, before = just_apart(new.knots[at, _MIDDLE], self.knots[at, _MIDDLE])
             typical = f"is typically {now}, against {before} in training"
             if factor and distance[at] > _LEAST_UNIT_SHIFT:
-                yield at, "unit", f"{typical}: {_as_factor(factor)}", 1.0
+                yield Finding("unit", at, f"{typical}: {_as_factor(factor)}", 1.0, factor=factor)
             elif strayed[at] and outside[at] < 0.5:
                 words = f"lies far outside its usual range, {_between(low[at], high[at])},"
-                yield at, "shift", f"{words} in {percent(outside[at])} of its cells", outside[at]
+                yield Finding(
+                    "shift", at, f"{words} in {percent(outside[at])} of its cells", outside[at]
+                )
             elif strayed[at] or shifted:
                 now, before = (_between(*k[at, [_LOWER, _UPPER]]) for k in (new.knots, self.knots))
                 words = f"has shifted: its middle half is {now}, against {before} in training"
-                yield at, "shift", words, 1.0
+                yield Finding("shift", at, words, 1.0)
 
-    def _lost_zeros(
-        self, new: _Summary, stands_for: float
-    ) -> Iterator[tuple[int, str, str, float]]:
+    def _lost_zeros(self, new: _Summary, stands_for: float) -> Iterator[Finding]:
         shares, rows = new.zeros / new.filled, self.of_repeats.evidence(new.filled, stands_for)
         usual = 1 - self.zeros + self.of_repeats.wander + _LEAST_SHIFT
         for at in np.flatnonzero(exceeds(1 - shares, usual, rows, len(rows), 1, 0)):
             words = f"is 0 in {percent(shares[at])} of its cells"
-            yield at, "shift", f"{words}, against {percent(self.zeros[at])} in training", 1.0
+            yield Finding(
+                "shift", at, f"{words}, against {percent(self.zeros[at])} in training", 1.0
+            )
 
-    def _fractions(self, new: _Summary, stands_for: float) -> Iterator[tuple[int, str, str, float]]:
+    def _fractions(self, new: _Summary, stands_for: float) -> Iterator[Finding]:
         shares, usual = new.fractional, 3 / self.of_values.rows.clip(1)
         for at in np.flatnonzero(self.whole & exceeds(shares, usual, new.counts, len(shares))):
             words = f"holds fractions in {percent(shares[at])} of its cells"
-            yield at, "fractions", f"{words}, and held whole numbers in training", shares[at]
+            yield Finding(
+                "fractions", at, f"{words}, and held whole numbers in training", shares[at]
+            )
 
 
 class Centres(NamedTuple):

@@ -30,6 +30,8 @@ class Order(NamedTuple):
     newest_first: bool = False
     groups: tuple[Name, ...] = ()
     """The columns that tell apart several series, of which one follows the other."""
+    clock: Name | None = None
+    """The column of dates that the series is in the order of."""
 
     @property
     def is_series(self) -> bool:
@@ -68,7 +70,8 @@ def order_of(table: TypedTable) -> Order:
     several = tuple(name for name in groups if name not in layout.fences)
 
     if (clock := _clock(table, at)) is not None:
-        moments, direction = clock
+        name, direction = clock
+        moments = table.column(name)
         # Several sensors may take turns, each with a row at every tick.
         turns = round(1 / max(np.mean(moments[at] != moments[at + 1]), 20 / rows))
         compared = [(step, far) for step in {1, turns} for far in (step * lag, rows // 3)]
@@ -76,7 +79,8 @@ def order_of(table: TypedTable) -> Order:
         if not any(_is_nearer(*triple) for triple in triples):
             return Order()
         restarts = (np.diff(moments[at]) * direction < 0).any()
-        return Order("series", bool(direction < 0), several if restarts else ())
+        dated = name if layout.kind_of(name) == "date" else None
+        return Order("series", bool(direction < 0), several if restarts else (), dated)
 
     free = ~_follows(here, here[:, keys]) & ~keys & ~calendar
     for far in (lag, rows // _STRETCHES):
@@ -93,14 +97,14 @@ def _values(table: TypedTable, name: Name) -> np.ndarray:
     return cells if isinstance(cells, np.ndarray) else cells.codes
 
 
-def _clock(table: TypedTable, at: np.ndarray) -> tuple[np.ndarray, int] | None:
+def _clock(table: TypedTable, at: np.ndarray) -> tuple[Name, int] | None:
     """The first column of times that the rows are in the order of, and which way it runs."""
     layout = table.layout
     running = [n for n in layout.watched if layout.left_out[n] == "running clock"]
     for name in [*layout.dates, *(n for n, k in layout.watched.items() if k == "date"), *running]:
         moments = table.column(name)
         if direction := _directions(moments[at, None], moments[at + 1, None])[0]:
-            return moments, direction
+            return name, direction
     return None
 
 

@@ -71,6 +71,14 @@ def tables_of(source: Any) -> dict[Any, TypedTable]:
     return {None: source} if isinstance(source, TypedTable) else {}
 
 
+def with_numbers(source: Any, view: Any, numbers: np.ndarray) -> Any:
+    """The source with other numbers in one of its `tables_of`."""
+    table = dataclasses.replace(tables_of(source)[view], numbers=numbers)
+    if isinstance(source, Views):
+        return dataclasses.replace(source, tables=source.tables | {view: table})
+    return table
+
+
 def sampled_rows(total: int, source: Any) -> np.ndarray:
     """Rising positions, drawn by chance because even steps could keep to one of several sensors."""
     width = sum(len(table.layout.places) for table in tables_of(source).values())
