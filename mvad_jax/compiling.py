@@ -8,18 +8,36 @@ and the one that was used longest ago is let go. The user's own functions keep t
 import collections
 import contextlib
 import dataclasses
+import enum
 import functools
 import inspect
 import itertools
+import os
 import threading
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any
 
 import jax
+import jaxlib
 
 _FIRST_ROOM, _MOST_ROOM = 32, 128
 _DROPS_BETWEEN_SWEEPS = 32
 _LIBRARIES = ("jax.", "optax.")
+
+Keeper = Callable[[Any, tuple[Any, ...]], Callable[..., Any]]
+"""Given a jitted function and all that defines it, returns what to call in its place."""
+_KEEPERS: list[Keeper] = []
+
+
+class Effort(enum.IntEnum):
+    """How far a CPU's compiler optimises. For a short job, compiling is the larger cost.
+
+    It changes the rounding, so it must follow from the size of a job and from nothing else.
+    """
+
+    LEAST = 0
+    SOME = 1
+    FULL = 2
 
 
 def bounded_jit(
@@ -33,6 +51,8 @@ def bounded_jit(
 
     Accelerators round the inputs of float32 products to three digits unless told otherwise. Only
     gradient steps can afford that, so every other program is `exact`.
+
+    A call from the host, but not one from traced code, may name an `effort`.
     """
     names = list(inspect.signature(function).parameters)
     static = {static_argnames} if isinstance(static_argnames, str) else {*static_argnames}
@@ -42,7 +62,7 @@ def bounded_jit(
 
     def new_program(key: Any) -> Any:
         # It takes leaves alone, so that JAX does not hash and flatten the arguments a second time.
-        _, fixed, structure, _ = key
+        _, fixed, structure, effort, _ = key
 
         def program(*leaves: Any) -> Any:
             args, kwargs = structure.unflatten(leaves)
@@ -54,10 +74,13 @@ def bounded_jit(
         program.__name__ = getattr(function, "__name__", "program")
         numbered = structure.unflatten(range(structure.num_leaves))[0]
         donated = [] if donate_argnums is None else jax.tree.leaves(numbered[donate_argnums])
-        return jax.jit(program, donate_argnums=donated)  # noqa: TID251
+        options = _compiler_options(effort)
+        jitted = jax.jit(program, donate_argnums=donated, compiler_options=options)  # noqa: TID251
+        definition = function, fixed, structure, donated, exact, options
+        return _KEEPERS[-1](jitted, definition) if _KEEPERS else jitted
 
     @functools.wraps(function)
-    def call(*args: Any, **kwargs: Any) -> Any:
+    def call(*args: Any, effort: Effort = Effort.FULL, **kwargs: Any) -> Any:
         traced = list(args)
         fixed: list[Any] = [(name, kwargs.pop(name)) for name in list(kwargs) if name in static]
         for at in places:
@@ -66,9 +89,34 @@ def bounded_jit(
                 traced[at] = None
         leaves, structure = jax.tree_util.tree_flatten((traced, kwargs))
         shapes = tuple([getattr(leaf, "shape", ()) for leaf in leaves])
-        return _PROGRAMS.get((new_program, tuple(fixed), structure, shapes), new_program)(*leaves)
+        key = new_program, tuple(fixed), structure, effort, shapes
+        return _PROGRAMS.get(key, new_program)(*leaves)
 
     return call
+
+
+@contextlib.contextmanager
+def kept_by(keeper: Keeper) -> Iterator[None]:
+    """Pass every program that is made meanwhile, on any thread, through `keeper`."""
+    _KEEPERS.append(keeper)
+    try:
+        yield
+    finally:
+        _KEEPERS.remove(keeper)
+
+
+def _compiler_options(effort: Effort) -> dict[str, Any] | None:
+    """What the user has set in XLA_FLAGS stands."""
+    if effort is Effort.FULL or jax.default_backend() != "cpu":
+        return None
+    options: dict[str, Any] = {
+        "xla_backend_optimization_level": int(effort),
+        "xla_cpu_parallel_codegen_split_count": 2,  # Each part is slow to set up, and to load.
+    }
+    if jaxlib.__version__.startswith("0.10."):  # Later versions have only the slower emitters.
+        options["xla_cpu_use_fusion_emitters"] = False
+    theirs = os.environ.get("XLA_FLAGS", "")
+    return {name: value for name, value in options.items() if name not in theirs} or None
 
 
 @dataclasses.dataclass

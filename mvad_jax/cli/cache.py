@@ -1,75 +1,123 @@
 """Compiled programs kept from one run of the command to the next.
 
-Whoever can write to the cache can run code, so it is used only where no one else can. JAX neither
-checks an entry nor writes it atomically, so each is sealed with a checksum after the run that wrote
-it, and dropped before any run if the seal does not match.
+JAX's own cache finds a program by its lowered form, so every run would trace and lower it again.
+Here it is found by what defines it: its code, its static arguments, the types of the others, and
+the software and machine. Whoever can write to the cache can run code, so it is used only where no
+one else can.
 """
 
 import contextlib
+import functools
+import hashlib
 import os
+import pickle
 import stat
-import warnings
+import sys
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+import jax
+from jax.experimental import serialize_executable
+from jaxlib import xla_client
+
+import mvad_jax
+from mvad_jax.compiling import kept_by
+from mvad_jax.fitting.identity import described, is_complete
+
 MOST_BYTES = 64 * 2**20
-_COMPLAINT = "persistent compilation cache"
+_TRACED_LIBRARIES = ("jax", "jaxlib", "flax", "optax", "numpy")
 
 
 @contextlib.contextmanager
 def compilation_cache() -> Iterator[None]:
-    """Switch JAX's cache on for this process. Whatever is amiss, the run goes on without it."""
-    import jax
-
+    """Keep this process's programs. Whatever is amiss, the run goes on without the cache."""
     theirs = jax.config.jax_compilation_cache_dir  # type: ignore[attr-defined]
-    if os.environ.get("MVAD_NO_CACHE") or theirs or (folder := checked_folder()) is None:
+    unwanted = os.environ.get("MVAD_NO_CACHE") or theirs or jax.device_count() > 1
+    if unwanted or (folder := checked_folder()) is None:
         yield
         return
-    jax.config.update("jax_compilation_cache_dir", str(folder))
-    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
-    jax.config.update("jax_persistent_cache_enable_xla_caches", "none")  # They have no limit.
-    show, complaints = warnings.showwarning, []
-
-    def show_others(message: Any, *details: Any) -> None:
-        complaints.append(message) if _COMPLAINT in str(message) else show(message, *details)
-
-    with warnings.catch_warnings():
-        warnings.filterwarnings("always", f".*{_COMPLAINT}")
-        warnings.showwarning = show_others  # type: ignore[assignment]
+    with kept_by(functools.partial(_kept, folder)):
         yield
-    if not complaints:  # Otherwise a new entry may be cut short.
-        with contextlib.suppress(OSError):
-            seal(folder)
+    with contextlib.suppress(OSError):
+        trim(folder)
 
 
 def checked_folder() -> Path | None:
-    """The cache's folder with only sound entries in it, or None if it is not safe to use."""
+    """The cache's folder, or None if it is not safe to use."""
     try:
         home = Path(os.environ.get("XDG_CACHE_HOME", ""))
         folder = (home if home.is_absolute() else Path.home() / ".cache").resolve() / "mvad_jax"
         folder.parent.mkdir(0o700, exist_ok=True)
         folder.mkdir(0o700, exist_ok=True)
-        if os.name != "posix" or not _is_private(folder) or not os.access(folder, os.W_OK):
-            return None
-        for entry in folder.glob("*-cache"):
-            if not _seal_of(entry).exists() or _seal_of(entry).read_bytes() != _checksum(entry):
-                _drop(entry)
+        usable = os.name == "posix" and _is_private(folder) and os.access(folder, os.W_OK)
     except (OSError, RuntimeError):  # The second, if there is no home folder.
         return None
-    return folder
+    return folder if usable else None
 
 
-def seal(folder: Path) -> None:
-    """Vouch for the new entries, and drop the oldest ones beyond `MOST_BYTES`."""
+def trim(folder: Path) -> None:
+    """Drop the entries beyond `MOST_BYTES` that were used longest ago."""
     total = 0
-    for entry in sorted(folder.glob("*-cache"), key=lambda entry: -entry.stat().st_mtime):
+    for entry in sorted(folder.iterdir(), key=lambda entry: -entry.stat().st_mtime):
         total += entry.stat().st_size
         if total > MOST_BYTES:
-            _drop(entry)
-        elif not _seal_of(entry).exists():
-            _seal_of(entry).write_bytes(_checksum(entry))
+            entry.unlink()
+
+
+def _kept(folder: Path, jitted: Any, definition: tuple[Any, ...]) -> Callable[..., Any]:
+    programs: dict[Any, Any] = {}
+
+    def call(*leaves: Any) -> Any:
+        if any(isinstance(leaf, jax.core.Tracer) for leaf in leaves):
+            return jitted(*leaves)
+        key = tuple(map(jax.typeof, leaves)), jax.config.jax_default_matmul_precision  # type: ignore[attr-defined]
+        if key not in programs:
+            programs[key] = _program(folder, jitted, definition, leaves)
+        return programs[key](*leaves)
+
+    return call
+
+
+def _program(folder: Path, jitted: Any, definition: Any, leaves: tuple[Any, ...]) -> Any:
+    if not is_complete(description := described(definition)):
+        return jitted
+    identity = description, [*map(jax.typeof, leaves)], described(jax.config.values), _setting()
+    entry = folder / hashlib.sha256(repr(identity).encode()).hexdigest()
+    with contextlib.suppress(OSError):
+        content = entry.read_bytes()
+        if content[:4] == _checksum(content[4:]):  # Else it is damaged, or still being written.
+            entry.touch()
+            (code, inputs, outputs), calls_a_library = pickle.loads(content[4:])
+            if calls_a_library:  # Lowering is what loads LAPACK and the like.
+                jitted.lower(*leaves)
+            device = jax.devices()[:1]
+            return serialize_executable.deserialize_and_load(code, inputs, outputs, None, device)
+    lowered = jitted.lower(*leaves)
+    program, calls_a_library = lowered.compile(), "custom_call" in lowered.as_text()
+    with contextlib.suppress(OSError, ValueError, NotImplementedError, pickle.PicklingError):
+        content = pickle.dumps((serialize_executable.serialize(program), calls_a_library))
+        entry.write_bytes(_checksum(content) + content)
+    return program
+
+
+@functools.cache
+def _setting() -> tuple[Any, ...]:
+    """The state of our source, the versions of the libraries, and the kind of processor."""
+    files = {path: path.stat() for path in Path(mvad_jax.__file__).parent.rglob("*.py")}
+    devices = jax.devices()
+    return (
+        sorted((str(path), found.st_mtime_ns, found.st_size) for path, found in files.items()),
+        [sys.version, *(__import__(name).__version__ for name in _TRACED_LIBRARIES)],
+        os.environ.get("XLA_FLAGS"),
+        devices[0].client.platform_version,
+        xla_client.get_topology_for_devices(devices).fingerprint(),
+    )
+
+
+def _checksum(content: bytes) -> bytes:
+    return zlib.crc32(content).to_bytes(4)
 
 
 def _is_private(folder: Path) -> bool:
@@ -83,16 +131,3 @@ def _is_private(folder: Path) -> bool:
     own = folder.lstat()
     mine = stat.S_ISDIR(own.st_mode) and own.st_uid == os.geteuid() and not own.st_mode & 0o077
     return mine and all(guarded(parent.stat()) for parent in folder.parents)
-
-
-def _seal_of(entry: Path) -> Path:
-    return entry.with_name(f"{entry.name}.crc")
-
-
-def _checksum(entry: Path) -> bytes:
-    return zlib.crc32(entry.read_bytes()).to_bytes(4)
-
-
-def _drop(entry: Path) -> None:
-    _seal_of(entry).unlink(missing_ok=True)
-    entry.unlink(missing_ok=True)

@@ -19,9 +19,8 @@ from mvad_jax.fitting.fitted import Fitted
 from mvad_jax.fitting.plan import Inputs, Plan
 from mvad_jax.methods.audit import fit as audit
 from mvad_jax.methods.cellwise import fit as cellwise
-from mvad_jax.methods.cellwise.records import Blocks
+from mvad_jax.methods.cellwise.records import Blocks, Columns
 from mvad_jax.methods.derm import fit as derm
-from mvad_jax.methods.ensemble import fit as ensemble
 from mvad_jax.methods.ensemble.flags import EnsembleDetails, ensemble_cut
 from mvad_jax.storable import storable
 
@@ -68,12 +67,10 @@ class Ensemble(Detector):
 
     def plan(self, inputs: Inputs) -> Plan:
         pace = pace_of(self)
-        population = ensemble.Settings(
-            self.contamination == 0, derm.Settings(hidden=_HIDDEN, **pace)
-        )
+        autoencoders = derm.Settings(hidden=_HIDDEN, **pace)
         return Plan(
             audit.fit,
-            audit.Settings(population, cellwise.Settings(**pace)),
+            audit.Settings(self.contamination == 0, autoencoders, cellwise.Settings(**pace)),
             _audit_threshold,
             _encoder(self),
             columns_of,
@@ -88,13 +85,13 @@ def pace_of(detector: Detector) -> dict[str, Any]:
     return {name: settings[name] for name in names if settings[name] is not None}
 
 
-def columns_of(encoder: CellEncoder) -> cellwise.Columns:
+def columns_of(encoder: CellEncoder) -> Columns:
     """What the methods need to know of the encoder's features."""
     slots = encoder.slots
     numbers = [*slots.measures, *slots.calendars]
     # Readings of dates foretell each other by arithmetic, or only within the training period.
     alone = np.array([slot.kind in ("number", "category") for slot in numbers + slots.classes])
-    return cellwise.Columns(
+    return Columns(
         Blocks(
             len(slots.measures), len(slots.calendars), len(slots.classes), len(slots.all), CODE_UNIT
         ),

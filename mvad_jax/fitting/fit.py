@@ -1,6 +1,7 @@
 """One fit from top to bottom: hold out, encode, train, score and set the threshold."""
 
 import dataclasses
+import functools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -77,7 +78,7 @@ def fit(job: Job, given: TrainingSet, devices: Sequence[Any]) -> Training[Fitted
         # A method may keep held-out rows as neighbours, which in a series are each other's twins.
         encoded.cells(held_out) if held_out is not None and lateness is None else None,
         all_rows,
-        _own_scores,
+        functools.partial(_own_scores, len(given.held)),
     )
 
     training = plan.fit(rng, data, plan.settings)
@@ -153,8 +154,9 @@ def _with_all_scored(
     return dataclasses.replace(fitted, sample=sample, all_scores=scores if stream.scored else None)
 
 
-def _own_scores(method: Method, params: PyTree, cells: Cells) -> np.ndarray:
-    return Scorer(method, params).parts(np.where(cells.observed, cells.values, np.nan))[:, 0]
+def _own_scores(job_rows: int, method: Method, params: PyTree, cells: Cells) -> np.ndarray:
+    features = np.where(cells.observed, cells.values, np.nan)
+    return Scorer(method, params).parts(features, job_rows=job_rows)[:, 0]
 
 
 def _finite(scores: np.ndarray) -> np.ndarray:

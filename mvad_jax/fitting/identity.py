@@ -36,6 +36,8 @@ def described(setting: Any) -> Any:
                 return sorted(map(repr, map(describe, value)))
             case functools.partial():
                 return describe((value.func, value.args, value.keywords))
+            case types.MethodType():
+                return describe((value.__func__, value.__self__))
             case types.CodeType():
                 return value.co_code, value.co_names, describe(value.co_consts)
             case type() | types.FunctionType():
@@ -45,9 +47,16 @@ def described(setting: Any) -> Any:
         if dataclasses.is_dataclass(value):
             fields = {f.name: getattr(value, f.name, None) for f in dataclasses.fields(value)}
             return describe((type(value), fields))
+        if inner := getattr(value, "__wrapped__", None):
+            return type(value).__name__, describe(inner)
         return describe(type(value)), _ADDRESS.sub("", repr(value))
 
     return describe(setting)
+
+
+def is_complete(description: Any) -> bool:
+    """Whether it is free of objects that say nothing of their state."""
+    return " object>" not in repr(description)
 
 
 def _source(code: Callable[..., Any]) -> Any:

@@ -11,6 +11,7 @@ import jax
 import numpy as np
 from jax.experimental import multihost_utils
 
+from mvad_jax.cores import usable_cores
 from mvad_jax.data.notices import tell
 from mvad_jax.fitting.devices import Devices, scoring_devices, training_mesh
 from mvad_jax.fitting.fit import Job, fit
@@ -25,8 +26,11 @@ from mvad_jax.training import (
     train_together,
     with_optimizer,
 )
+from mvad_jax.training.branches import complete_at_once
 from mvad_jax.training.calls import Call, answer
+from mvad_jax.training.devices import on_accelerator
 from mvad_jax.training.sharing import sharing
+from mvad_jax.training.together import Branches
 
 RUNNING_SETTINGS = ("checkpoint", "devices", "progress")
 """They say where and how visibly a fit runs, and leave its result alone."""
@@ -45,6 +49,7 @@ def fit_together(
         _check_processes_agree(_fingerprint(jobs, given, "several processes need"))
     fits = [fit(job, given, scoring_devices(devices)) for job in jobs]
     outcomes: dict[int, Any] = dict.fromkeys(range(len(jobs)))  # None starts a generator.
+    branching = len(jobs) == 1 and not mesh and checkpoint is None and _can_branch(jobs[0])
     results, untrained = {}, set(outcomes)
     with contextlib.ExitStack() as stack:
         if len(jobs) > 1:
@@ -59,6 +64,8 @@ def fit_together(
                 resume = fits[at].throw if isinstance(outcome, DivergenceError) else fits[at].send
                 try:
                     run = resume(outcome)
+                    while isinstance(run, Branches):
+                        run = fits[at].send(complete_at_once(run, progress) if branching else None)
                 except StopIteration as finished:
                     results[at] = finished.value
                 except DivergenceError as error:
@@ -80,6 +87,12 @@ def fit_together(
     if idle := [jobs[at] for at in untrained if jobs[at].optimizer or jobs[at].callback]:
         tell(f"{idle[0].name} took no gradient steps, so it used no optimizer or callback")
     return [results[at] for at in range(len(jobs))]
+
+
+def _can_branch(job: Job) -> bool:
+    """Whether there is a second core for a fit whose runs need no change."""
+    changed = job.optimizer or job.callback or job.bfloat16
+    return not changed and not on_accelerator() and usable_cores() > 1
 
 
 def _as_asked(run: Run, job: Job) -> Run:

@@ -10,8 +10,9 @@ from jaxtyping import Array, Float, PyTree
 
 from mvad_jax.data.encoders.encoder import Features
 from mvad_jax.data.encoders.scaling import KNEE, LIMIT
+from mvad_jax.methods.padding import Padded
 from mvad_jax.methods.template import Attribution, Cells, Method
-from mvad_jax.numerics.blocks import compiled, map_blocks
+from mvad_jax.numerics.blocks import compiled, effort_for, map_blocks
 from mvad_jax.training import Calling, called, fetched
 
 
@@ -32,10 +33,21 @@ class Scorer(NamedTuple):
         return self.parts(features, condition, devices) @ (1.0, self.range_weight)
 
     def parts(
-        self, features: Features, condition: Any = None, devices: Sequence[Any] = ()
+        self,
+        features: Features,
+        condition: Any = None,
+        devices: Sequence[Any] = (),
+        job_rows: int = 0,
     ) -> np.ndarray:
-        """Two columns: each row's score under the method, and how far it lies out of range."""
-        return map_blocks(_parts, self.method, self.params, features, condition, devices=devices)
+        """Two columns: each row's score under the method, and how far it lies out of range.
+
+        With `job_rows`, by the program that would score so many.
+        """
+        method, features = self._unwrapped(features)
+        effort = effort_for(features, job_rows)
+        return map_blocks(
+            _parts, method, self.params, features, condition, devices=devices, effort=effort
+        )
 
     def parts_together(
         self, features: Features, condition: Any, devices: Sequence[Any]
@@ -50,7 +62,11 @@ class Scorer(NamedTuple):
 
     def attribution(self, features: Features, condition: Any = None) -> Attribution:
         """Blame that sums to one in each row, or to zero where nothing is to blame."""
-        return map_blocks(_attribution, self.method, self.params, features, condition)
+        method, features = self._unwrapped(features)
+        why = map_blocks(
+            _attribution, method, self.params, features, condition, effort=effort_for(features)
+        )
+        return why if method is self.method else self.method.padding.removed(why)
 
     def apply(
         self, function: Callable[..., PyTree], features: Features, condition: Any = None
@@ -76,6 +92,12 @@ class Scorer(NamedTuple):
 
         program = jax.jit(score)  # noqa: TID251  It dies with this call.
         return jax.export.export(program, platforms=platforms)(features, **given)
+
+    def _unwrapped(self, features: Features) -> tuple[Any, Features]:
+        """Padding on the host leaves a program that other tables share."""
+        if isinstance(self.method, Padded):
+            return self.method.method, self.method.padding.features(features)
+        return self.method, features
 
 
 def to_cells(features: Features) -> Any:

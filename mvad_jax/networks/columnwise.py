@@ -28,12 +28,11 @@ class ColumnNetworks(nn.Module):
         numbers, width, rows = columns - categories, self.width, x.shape[0]
 
         def weights(name: str, *shape: int) -> Array:
-            drawn = name == "kernel"
-            return self.param(name, nn.initializers.lecun_normal() if drawn else nn.zeros, shape)
+            return self.param(name, _by_fan_in(features) if name == "kernel" else nn.zeros, shape)
 
         # Rows come last, so that the layers need no transposes between them.
-        first = weights("kernel", features, columns * width) * visible.repeat(width, 1)
-        hidden = nn.relu(first.T @ x.T + weights("bias", columns * width, 1))
+        first = weights("kernel", features, columns * width).T * visible.T.repeat(width, 0)
+        hidden = nn.relu(first @ x.T + weights("bias", columns * width, 1))
         hidden = hidden.reshape(columns, width, rows)
         hidden += nn.relu(_Stacked(width, name="second")(hidden))
 
@@ -58,6 +57,11 @@ class _Stacked(nn.Module):
     def __call__(self, x: Float[Array, "columns d n"]) -> Float[Array, "columns width n"]:
         columns, inputs, _ = x.shape
         shape = inputs, columns * self.width
-        kernel = self.param("kernel", nn.initializers.lecun_normal(), shape)
+        kernel = self.param("kernel", _by_fan_in(inputs), shape)
         bias = self.param("bias", nn.zeros, (columns, self.width, 1))
         return kernel.T.reshape(columns, self.width, inputs) @ x + bias
+
+
+def _by_fan_in(inputs: int) -> nn.initializers.Initializer:
+    """LeCun's, also where there are no columns."""
+    return nn.initializers.normal(max(inputs, 1) ** -0.5)

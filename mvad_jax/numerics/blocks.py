@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, PyTree
 
-from mvad_jax.compiling import bounded_jit
+from mvad_jax.compiling import Effort, bounded_jit
 from mvad_jax.cores import usable_cores
 
 _SMALL_ROWS = 128
@@ -19,6 +19,7 @@ _SMALL_ROWS = 128
 _CPU_ROWS, _CPU_CELLS = 1024, 2**19
 _ACCELERATOR_ROWS, _ACCELERATOR_CELLS = 16_384, 2**22
 _MOST_THREADS = 8
+_BRIEF_ROWS, _BRIEF_CELLS = 4096, 2**19
 
 
 @functools.partial(bounded_jit, static_argnums=(0, 1))
@@ -33,6 +34,7 @@ def map_blocks(
     params: PyTree,
     *rows: PyTree,
     devices: Sequence[Any] = (),
+    effort: Effort = Effort.FULL,
 ) -> PyTree:
     """A row-wise `function(method, params, *rows)` on any number of rows.
 
@@ -44,13 +46,13 @@ def map_blocks(
     if count == 1 and not devices:  # Serving one row has a program of its own, and no padding.
         return jax.tree_util.tree_map(np.asarray, job(*rows))
     on_cpu = (devices[0].platform if devices else jax.default_backend()) == "cpu"
-    size = _block_rows(count, sum(math.prod(leaf.shape[1:]) for leaf in leaves), on_cpu)
+    size = _block_rows(count, _width(leaves), on_cpu)
 
     def start(first: int) -> PyTree:
         block = [_padded(leaf[first : first + size], size) for leaf in leaves]
         if devices:
             block = jax.device_put(block, devices[first // size % len(devices)])
-        return job(*jax.tree.unflatten(structure, block))
+        return job(*jax.tree.unflatten(structure, block), effort=effort)
 
     def finish(first: int) -> PyTree:
         return jax.tree.map(np.asarray, start(first))
@@ -62,6 +64,14 @@ def map_blocks(
         with ThreadPoolExecutor(threads) as pool:
             blocks += pool.map(finish, range(size, count, size))
     return jax.tree.map(lambda *parts: np.concatenate(parts)[:count], *blocks)
+
+
+def effort_for(rows: PyTree, count: int = 0) -> Effort:
+    """For a job on these rows or, if that is more, on `count` rows like them."""
+    leaves = jax.tree.leaves(rows)
+    count, width = max(count, len(leaves[0])), _width(leaves)
+    cells = max(count, _block_rows(count, width, on_cpu=True)) * width
+    return Effort.LEAST if count <= _BRIEF_ROWS and cells <= _BRIEF_CELLS else Effort.FULL
 
 
 def map_traced_blocks(function: Callable[[PyTree], Array], rows: PyTree, block: int) -> Array:
@@ -97,6 +107,10 @@ def take_rows(tree: PyTree, rows: np.ndarray | slice | None) -> PyTree:
 def join_rows(trees: Sequence[PyTree]) -> PyTree:
     """The rows of equally shaped trees, in turn."""
     return trees[0] if len(trees) == 1 else jax.tree.map(lambda *x: np.concatenate(x), *trees)
+
+
+def _width(leaves: Sequence[Any]) -> int:
+    return sum(math.prod(leaf.shape[1:]) for leaf in leaves)
 
 
 def _block_rows(count: int, width: int, on_cpu: bool) -> int:

@@ -7,6 +7,7 @@ from mvad_jax.training.batches import (
     ShuffledRows,
     StreamedBatches,
 )
+from mvad_jax.training.branches import side_by_side
 from mvad_jax.training.callbacks import Callback
 from mvad_jax.training.calls import Calling, called
 from mvad_jax.training.checkpoints import checkpointing
@@ -65,6 +66,7 @@ __all__ = [
     "once",
     "over_members",
     "resident",
+    "side_by_side",
     "stack_members",
     "take_member",
     "tilted",

@@ -11,7 +11,7 @@ import numpy as np
 from jax.sharding import Mesh
 from jaxtyping import PyTree
 
-from mvad_jax.compiling import bounded_jit
+from mvad_jax.compiling import Effort, bounded_jit
 from mvad_jax.training.batches import BatchSource, Dealt
 from mvad_jax.training.dealing import Deal, Dealer
 from mvad_jax.training.devices import replicated, shard_batches, state_shardings
@@ -23,11 +23,27 @@ Progress = Iterator[tuple[TrainState, History]]
 
 _HOST_BYTES, _DEVICE_BYTES = 4 * 2**20, 128 * 2**20
 _MOST_STEPS = 256
+_BRIEF_BYTES = 2**29
 # Short enough for the progress bar and for Ctrl-C, long enough to hide the cost of a call.
 _SECONDS = 0.25
 
 
-def paced_chunks(step: TrainStep, batches: BatchSource, state: TrainState, steps: int) -> Progress:
+def effort_for_run(state: TrainState, batches: BatchSource, steps: int) -> Effort:
+    """By the bytes that all its steps touch."""
+    state_bytes = sum(getattr(leaf, "nbytes", 0) for leaf in jax.tree.leaves(state))
+    return (
+        Effort.SOME if steps * (state_bytes + batches.batch_bytes) <= _BRIEF_BYTES else Effort.FULL
+    )
+
+
+def paced_chunks(
+    step: TrainStep,
+    batches: BatchSource,
+    state: TrainState,
+    steps: int,
+    *,
+    effort: Effort = Effort.FULL,
+) -> Progress:
     """For one CPU, where compiling is the larger cost: one program runs chunks of any length."""
     # Each call copies the state, which a wide network must share among several steps.
     capacity = max(_capacity(batches, _HOST_BYTES), min(_capacity(batches, 8 * _HOST_BYTES), 16))
@@ -38,7 +54,9 @@ def paced_chunks(step: TrainStep, batches: BatchSource, state: TrainState, steps
     running, allowance = None, 8
     while steps:
         began, count = time.perf_counter(), min(allowance, capacity, steps)
-        state, scalars = _some_steps(step, state, batches.take(count, capacity), count)
+        state, scalars = _some_steps(
+            step, state, batches.take(count, capacity), count, effort=effort
+        )
         if running:
             yield fetched(*running)
             pace = running[2] / (time.perf_counter() - began)

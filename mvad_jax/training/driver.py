@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from jax.sharding import Mesh
 
+from mvad_jax.compiling import Effort
 from mvad_jax.training.batches import BatchSource
 from mvad_jax.training.callbacks import (
     Callback,
@@ -18,7 +19,14 @@ from mvad_jax.training.callbacks import (
 )
 from mvad_jax.training.calls import Calling, finished
 from mvad_jax.training.checkpoints import resumable
-from mvad_jax.training.chunks import History, Progress, joined, paced_chunks, queued_chunks
+from mvad_jax.training.chunks import (
+    History,
+    Progress,
+    effort_for_run,
+    joined,
+    paced_chunks,
+    queued_chunks,
+)
 from mvad_jax.training.devices import checked_mesh, on_accelerator, to_host
 from mvad_jax.training.progress import Advance, progress_bar
 from mvad_jax.training.schedule import Schedule
@@ -83,7 +91,10 @@ def train(
     """
     epochs, steps_per_epoch = schedule
     stops = [e for e in range(1, epochs + 1) if between and (pauses is None or e in pauses)]
-    in_chunks: Callable[..., Progress] = paced_chunks
+    if state.opt_state is None:
+        state = step.adopt(state, Effort.LEAST)
+    effort = effort_for_run(state, batches, epochs * steps_per_epoch)
+    in_chunks: Callable[..., Progress] = functools.partial(paced_chunks, effort=effort)
     if mesh or on_accelerator():
         in_chunks = functools.partial(
             queued_chunks,
@@ -91,8 +102,6 @@ def train(
             mesh=mesh and checked_mesh(mesh),
             whole_batches=whole_batches,
         )
-    if state.opt_state is None:
-        state = step.adopt(state)
     if not isinstance(by_step, bool):
         names = (by_step,) if isinstance(by_step, str) else tuple(by_step)
         step = dataclasses.replace(step, recorded=names)

@@ -12,7 +12,7 @@ import numpy as np
 import optax
 from jaxtyping import Array, Key, PyTree, Scalar
 
-from mvad_jax.compiling import bounded_jit
+from mvad_jax.compiling import Effort, bounded_jit
 from mvad_jax.losses import gradient_weights
 from mvad_jax.networks import noise
 from mvad_jax.networks.stateful import after_step, in_scoring, in_training, learnable
@@ -69,9 +69,9 @@ class TrainStep:
             key_data = jax.random.key_data(key)[:2]
         return TrainState(params, None, hyper, key_data, np.zeros((), np.uint32))  # type: ignore[arg-type]
 
-    def adopt(self, state: TrainState) -> TrainState:
+    def adopt(self, state: TrainState, effort: Effort = Effort.FULL) -> TrainState:
         """Another step's first state, with this step's optimiser."""
-        return _first_state(self, state._replace(opt_state=None))
+        return _first_state(self, state._replace(opt_state=None), effort=effort)
 
     def wrapped(self, update: Any, wrapper: Callable[["TrainStep"], "TrainStep"]) -> "TrainStep":
         """This step with the `update` that `wrapper` made of it."""

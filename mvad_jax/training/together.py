@@ -39,9 +39,15 @@ class Run(NamedTuple):
     callback: Callback | None = None
 
 
+class Branches(NamedTuple):
+    """Trainings that could run at once. The reply is their results, or None if they cannot."""
+
+    trainings: tuple[Any, ...]
+
+
 Result = TypeVar("Result")
 Carry = TypeVar("Carry")
-Training = Generator[Run | Call, Any, Result]
+Training = Generator[Run | Call | Branches, Any, Result]
 """Code that yields a `Run` where it would call `train`, and is sent what `train` would return."""
 Outcome = tuple[TrainState, History] | DivergenceError
 
@@ -83,7 +89,10 @@ def complete(training: Training[Result], **options: Any) -> Result:
             run = training.send(outcome)
         except StopIteration as finished:
             return finished.value
-        outcome = run.by_itself() if isinstance(run, Call) else train(**run._asdict() | options)
+        if isinstance(run, Run):
+            outcome = train(**run._asdict() | options)
+        else:
+            outcome = run.by_itself() if isinstance(run, Call) else None
 
 
 def train_together(

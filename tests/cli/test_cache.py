@@ -1,9 +1,14 @@
+import functools
 import os
 import stat
 
+import jax
+import jax.numpy as jnp
+import numpy as np
 import pytest
 
 from mvad_jax.cli import cache
+from mvad_jax.compiling import bounded_jit
 from mvad_jax.testing import samples
 
 
@@ -20,13 +25,75 @@ def test_a_second_run_compiles_only_what_was_damaged(folder, tmp_path, new_proce
     command = "from mvad_jax.cli import main; exit(main())", "detect", tmp_path / "rows.csv"
     first = new_process(*command, "--method", "gde")
     assert stat.S_IMODE(folder.stat().st_mode) == 0o700
-    damaged, *others = sorted(folder.glob("*-cache"), key=lambda entry: entry.stat().st_size)
-    written = [entry.stat().st_mtime_ns for entry in others]
+    damaged, *others = entries = sorted(folder.iterdir())
+    written = [entry.read_bytes() for entry in others]
     damaged.write_bytes(damaged.read_bytes()[:50])
-    assert new_process(*command, "--method", "gde") == first
+    counting = "from tests.cli.test_cache import count_compilations as c; c(); " + command[0]
+    again = new_process(counting, *command[1:], "--method", "gde")
+    assert again.count("compiled\n") == 1
+    assert again.replace("compiled\n", "") == first
     assert damaged.stat().st_size > 50
-    assert others
-    assert [entry.stat().st_mtime_ns for entry in others] == written
+    assert sorted(folder.iterdir()) == entries
+    assert written
+    assert [entry.read_bytes() for entry in others] == written
+
+
+def count_compilations():
+    jax.monitoring.register_event_duration_secs_listener(
+        lambda event, *_, **__: event.endswith("backend_compile_duration") and print("compiled")
+    )
+
+
+@pytest.fixture
+def run_afresh(folder, monkeypatch):
+    """Calls `function(static, x)` as a new run of the command would."""
+    monkeypatch.setattr(jax, "device_count", lambda: 1)
+
+    def run(function, static, x):
+        with cache.compilation_cache():
+            return bounded_jit(function, static_argnums=0)(static, x).tolist()
+
+    return run
+
+
+def applied(function, x):
+    return function(x)
+
+
+def times(factor):
+    return lambda x: factor * x
+
+
+def test_programs_that_differ_in_any_way_have_entries_of_their_own(
+    run_afresh, folder, compilations
+):
+    x = np.float32([-1, 2])
+    cases = [
+        (times(2), x, [-2, 4]),
+        (times(3), x, [-3, 6]),
+        (times(3), x[:1], [-3]),
+        (times(3), np.int32([1, 5]), [3, 15]),
+        (jax.nn.relu, x, [0, 2]),
+        (jax.nn.relu6, 4 * x, [0, 6]),
+        (functools.partial(jnp.multiply, 5), x, [-5, 10]),
+    ]
+    for _ in range(2):
+        compilations.clear()
+        assert [run_afresh(applied, f, x) for f, x, _ in cases] == [case[2] for case in cases]
+    assert not compilations
+    assert len(list(folder.iterdir())) == len(cases)
+
+
+def test_an_object_that_does_not_show_its_state_is_never_kept(run_afresh, folder):
+    class Scale:
+        def __init__(self, factor):
+            self.factor = factor
+
+        def __call__(self, x):
+            return self.factor * x
+
+    assert [run_afresh(applied, Scale(n), np.float32(1)) for n in (2, 3)] == [2, 3]
+    assert not list(folder.iterdir())
 
 
 def test_it_can_be_turned_off(folder, monkeypatch):
@@ -35,16 +102,14 @@ def test_it_can_be_turned_off(folder, monkeypatch):
         assert not folder.exists()
 
 
-def test_the_oldest_entries_and_those_never_sealed_are_dropped(folder, monkeypatch):
+def test_the_entries_used_longest_ago_are_dropped(folder, monkeypatch):
     monkeypatch.setattr(cache, "MOST_BYTES", 25)
     assert cache.checked_folder() == folder
     for age, name in enumerate("abc"):
-        (folder / f"{name}-cache").write_bytes(bytes(10))
-        os.utime(folder / f"{name}-cache", (9 - age, 9 - age))
-    cache.seal(folder)
-    (folder / "unfinished-cache").write_bytes(bytes(3))
-    cache.checked_folder()
-    assert sorted(entry.name[0] for entry in folder.iterdir()) == list("aabb")
+        (folder / name).write_bytes(bytes(10))
+        os.utime(folder / name, (9 - age, 9 - age))
+    cache.trim(folder)
+    assert sorted(entry.name for entry in folder.iterdir()) == list("ab")
 
 
 @pytest.mark.parametrize("fault", ["shared", "open parent", "link", "file", "owner", "read-only"])

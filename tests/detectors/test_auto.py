@@ -1,3 +1,4 @@
+import jax
 import numpy as np
 import pandas as pd
 import pytest
@@ -5,6 +6,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import roc_auc_score
 
 import mvad_jax as mv
+from mvad_jax.fitting import running
+from mvad_jax.methods.cellwise.records import SPARE_GROUP
 from mvad_jax.testing import samples
 
 pytestmark = pytest.mark.xdist_group("AutoDetector")
@@ -100,3 +103,62 @@ def test_gaps_are_evidence_only_where_training_had_none():
     assert mv.AutoDetector().fit(X).predict(gapped).all()
     used_to_gaps = mv.AutoDetector().fit(np.where(np.arange(400)[:, None] % 3, X, gapped))
     assert used_to_gaps.predict(gapped[:388]).mean() < 0.03
+
+
+def mixed_table(rows, numbers, kinds):
+    rng = np.random.default_rng(numbers)
+    table = pd.DataFrame(rng.normal(size=(rows, numbers)).round(2)).add_prefix("x")
+    return table.assign(
+        **{f"kind{at}": rng.choice([*"abcdef"[:n]], rows) for at, n in enumerate(kinds)}
+    )
+
+
+def test_a_second_table_of_another_shape_compiles_nothing(compilations):
+    for table in mixed_table(300, 3, [2]), mixed_table(700, 11, [6, 3, 4]):
+        compilations.clear()
+        assert len(mv.AutoDetector().fit(table).explain(table[:5], top=1)) == 5
+    assert not compilations
+
+
+def test_spare_slots_count_for_nothing():
+    table = mixed_table(300, 3, [2])
+    fitted = mv.AutoDetector().fit(table).fitted_
+    scorer, features = fitted.scorer, fitted.encoder.encode(fitted.encoder.read(table))
+    networks = scorer.params.cellwise
+    spare = np.asarray(networks["judged"].groups) == SPARE_GROUP
+    assert spare.sum() == 20
+
+    # Neither what a spare slot's network says nor what the others would read of it matters.
+    weights = jax.tree.map(np.array, networks["network"]["params"])
+    weights["head_bias"][spare[:16]] += 3
+    weights["kernel"][:64][np.tile(spare[:16], 4)] += 3
+    changed = scorer.params._replace(cellwise=networks | {"network": {"params": weights}})
+    assert_array_equal(scorer._replace(params=changed).scores(features), fitted.scores)
+    layers = scorer.params.ensemble.autoencoders["params"]
+    read = np.abs(layers["encoder"]["Dense_0"]["kernel"]).sum((0, 2))
+    restored = np.abs(layers["decoder"]["Dense_1"]["kernel"]).sum((0, 1))
+    assert np.flatnonzero(read).tolist() == np.flatnonzero(restored).tolist() == [0, 1, 2, 16]
+
+
+@pytest.mark.parametrize("rule", [None, "line", "product", "rare"])
+def test_a_long_table_keeps_its_networks_if_any_column_foretells_another(rule):
+    x = np.random.default_rng(0).normal(size=(21_000, 4))
+    related = {
+        None: 0,
+        "line": x[:, 1] / 2,
+        "product": x[:, 1] * x[:, 2],
+        "rare": 3.0 * (x[:, 1] > 2.3),
+    }
+    x[:, 0] += related[rule]
+    detector = mv.Cellwise().fit(x)
+    assert len(detector.params_["judged"].numbers) == (4 if rule else 0)
+    if rule is None:
+        wrong = x[:2] + np.array([[0, 0, 30, 0]])
+        assert detector.predict(wrong).all()
+        assert detector.explain(wrong, top=1)["column"].tolist() == [2, 2]
+
+
+def test_the_fit_is_the_same_on_one_core(monkeypatch):
+    scores = mv.AutoDetector().fit(X).decision_scores_
+    monkeypatch.setattr(running, "usable_cores", lambda: 1)
+    assert_array_equal(mv.AutoDetector().fit(X).decision_scores_, scores)

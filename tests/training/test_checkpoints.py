@@ -15,11 +15,11 @@ def steps_run(monkeypatch):
     monkeypatch.setattr(checkpoints, "SECONDS_BETWEEN_SAVES", 0)
     scan, count = chunks._some_steps, {"steps": 0, "limit": float("inf")}
 
-    def counting(step, state, batches, steps):
+    def counting(step, state, batches, steps, effort):
         if count["steps"] > count["limit"]:
             raise KeyboardInterrupt
         count["steps"] += steps
-        return scan(step, state, batches, steps)
+        return scan(step, state, batches, steps, effort=effort)
 
     monkeypatch.setattr(chunks, "_some_steps", counting)
     return count

@@ -1,4 +1,4 @@
-"""Fitting the default for tables: the columns' networks, then the ensemble."""
+"""Fitting the default for tables: its two kinds of network, then the ensemble."""
 
 import dataclasses
 
@@ -13,39 +13,53 @@ from mvad_jax.methods.audit.calibration import (
 )
 from mvad_jax.methods.audit.model import AuditParams, Calibration, TableAudit, population_of
 from mvad_jax.methods.cellwise import fit as cellwise
+from mvad_jax.methods.cellwise.buckets import in_a_bucket
+from mvad_jax.methods.derm import fit as derm
 from mvad_jax.methods.ensemble import fit as ensemble
 from mvad_jax.methods.template import Cells, Trained, TrainingData
 from mvad_jax.numerics.blocks import take_rows
 from mvad_jax.numerics.sampling import all_or_some
-from mvad_jax.training import Training
+from mvad_jax.training import Training, side_by_side
 
 THRESHOLD = 12.0
 """The score above which a row is flagged."""
 
 _CELL_WEIGHT = 2.5
 _SAMPLE_ROWS = 20_000
+_MOST_CLASSES = 256  # In one column.
 
 
 @dataclasses.dataclass(frozen=True)
 class Settings:
-    """Those of the two parts."""
+    """Those of the two kinds of network. With `clean`, every row is trusted."""
 
-    population: ensemble.Settings = dataclasses.field(default_factory=ensemble.Settings)
+    clean: bool = False
+    autoencoders: derm.Settings = dataclasses.field(default_factory=derm.Settings)
     cells: cellwise.Settings = dataclasses.field(default_factory=cellwise.Settings)
 
 
+@in_a_bucket
 def fit(rng: np.random.Generator, data: TrainingData, settings: Settings) -> Training[Trained]:
     """The history's "loss" is the autoencoders', and its "cell_loss" the columns' networks'."""
-    columns = data.columns or cellwise.Columns.of_matrix(data.cells.values.shape[1])
-    networks = yield from cellwise.fit(
-        rng, dataclasses.replace(data, all_rows=None), settings.cells
+    data, (cell_rng, own_rng) = dataclasses.replace(data, all_rows=None), rng.spawn(2)
+    first = cellwise.untrained(rng, data, settings.cells)
+    networks, audit = yield from side_by_side(
+        cellwise.train(cell_rng, data, settings.cells, first),
+        _fit_population(own_rng, data, settings, first),
     )
-    cells, held_out = (
-        own and population_of(networks.method, own) for own in (data.cells, data.held_out)
-    )
-    blocks, sizes = columns.blocks, columns.class_sizes
+    params = audit.params._replace(cellwise=networks.params)
+    return Trained(audit.method, params, audit.history | {"cell_loss": networks.history["loss"]})
+
+
+def _fit_population(
+    rng: np.random.Generator, data: TrainingData, settings: Settings, networks: Trained
+) -> Training[Trained]:
+    """All but the columns' `networks`, which have no weight until the end and may be untrained."""
+    blocks, sizes, *_ = cellwise.columns_of(data)
+    cells, held_out = (own and population_of(blocks, own) for own in (data.cells, data.held_out))
+    autoencoders = yield from derm.fit(rng, TrainingData(cells), settings.autoencoders)
     shapes = (
-        (len(sizes), sizes.max(initial=1)),
+        (len(sizes), np.clip(sizes.sum(), 1, _MOST_CLASSES)),
         blocks.measures,
         (),
         (),
@@ -64,7 +78,7 @@ def fit(rng: np.random.Generator, data: TrainingData, settings: Settings) -> Tra
         return data.score(TableAudit(method, networks.method), probe, whole)
 
     own_data = TrainingData(cells, held_out=held_out, score=distances)
-    population = yield from ensemble.fit(rng, own_data, settings.population)
+    population = ensemble.fit_around(rng, own_data, autoencoders, settings.clean)
     method = TableAudit(population.method, networks.method)
 
     sample = take_rows(data.cells, all_or_some(rng, len(cells.values), _SAMPLE_ROWS))
@@ -76,12 +90,12 @@ def fit(rng: np.random.Generator, data: TrainingData, settings: Settings) -> Tra
     calibration = Calibration._make([classes, flags, *neutral[2:]])
     if classes.any() or flags.any():
         scores = distances(population.method, population.params, sample, calibration)
-    parting = parting_score(scores, cells.values.shape[1])
+    parting = parting_score(scores, max(int(cells.observed.any(0).sum()), 1))
     side = np.asarray(neutral.side)
-    if not settings.population.clean:
-        rows = population_of(networks.method, sample)
+    if not settings.clean:
+        rows = population_of(blocks, sample)
         side = anomalous_side(scores, *population.params.marginals.read(*rows)[1:])
     found = classes, flags, parting, THRESHOLD - parting, _CELL_WEIGHT, side
     calibration = Calibration._make(np.array(own, np.float32) for own in found)
     params = AuditParams(population.params, networks.params, calibration)
-    return Trained(method, params, population.history | {"cell_loss": networks.history["loss"]})
+    return Trained(method, params, population.history)

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, PyTree
 
 from mvad_jax.methods.cellwise.model import CellwiseNetworks
+from mvad_jax.methods.cellwise.records import Blocks
 from mvad_jax.methods.ensemble.model import EnsembleParams, TableEnsemble
 from mvad_jax.methods.template import Attribution, Cells
 from mvad_jax.storable import storable
@@ -46,6 +47,8 @@ class TableAudit:
     """Up to about so many nats, the cells add nothing."""
     ordinary_distance: float = 2.0
     """Up to here the ensemble's score stands as it is."""
+    foretold: float = 0.95
+    """A cell with this chance, given the rest of its row, is no reason however far out it lies."""
 
     def score(self, params: AuditParams, cells: Cells) -> Float[Array, " n"]:
         evidence = self.cellwise.score(params.cellwise, cells)
@@ -53,7 +56,7 @@ class TableAudit:
         distance, calibration = self._distance(params, cells), params.calibration
         apart = jnp.clip(1 + 10 * (distance - calibration.parting), 0, 1)
         _, rank, rarity = self.ensemble.readings(
-            params.ensemble, population_of(self.cellwise, cells)
+            params.ensemble, population_of(self.cellwise.blocks, cells)
         )
         on_side = jnp.hstack([rank, rarity]) @ calibration.side[:-1] + calibration.side[-1]
         return (
@@ -66,12 +69,14 @@ class TableAudit:
     def attribute(self, params: AuditParams, cells: Cells) -> Attribution:
         """The wrong cell if there is one, and otherwise the cells that set the row apart."""
         blocks, found = self.cellwise.blocks, self.cellwise.findings(params.cellwise, cells)
-        apart = self.ensemble.deviations(params.ensemble, population_of(self.cellwise, cells))
+        apart = self.ensemble.deviations(
+            params.ensemble, population_of(self.cellwise.blocks, cells)
+        )
         if blocks.classes:  # The rarities follow the measures, and the class slots the calendars.
             measures, rarities = jnp.split(apart, [blocks.measures], 1)
             apart = jnp.hstack([measures, jnp.zeros((apart.shape[0], blocks.calendars)), rarities])
         apart = jnp.pad(apart, ((0, 0), (0, found.blame.shape[1] - apart.shape[1])))
-        apart *= jnp.square(1 - found.chance)  # What the rest of the row foretells is no reason.
+        apart *= jnp.square(jax.nn.relu(1 - found.chance / self.foretold))
         apart /= apart.sum(1, keepdims=True) + 1e-9
 
         in_a_cell = jax.nn.sigmoid(2 * (found.score - self._distance(params, cells)))[:, None]
@@ -88,13 +93,12 @@ class TableAudit:
         codes = blocks.codes_of(cells.values).astype(jnp.int32)
         usual = jnp.take_along_axis(classes.T, codes, 0, mode="clip").sum(1)
         usual += (cells.values[:, : blocks.measures] != 0) @ flags
-        distance = self.ensemble.score(params.ensemble, population_of(self.cellwise, cells))
+        distance = self.ensemble.score(params.ensemble, population_of(self.cellwise.blocks, cells))
         allowed = jnp.clip(distance - self.ordinary_distance, 0, usual)
         return distance - allowed + 0.3 * allowed / (1 + allowed)
 
 
-def population_of(cellwise: CellwiseNetworks, cells: Cells) -> Any:
+def population_of(blocks: Blocks, cells: Cells) -> Any:
     """What the ensemble sees: the measures and each category's rarity, or else the calendar."""
-    blocks = cellwise.blocks
     width = blocks.measures + blocks.classes or blocks.calendars
     return Cells(cells.values[:, :width], cells.observed[:, :width])

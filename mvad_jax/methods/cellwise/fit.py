@@ -2,14 +2,16 @@
 
 import dataclasses
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import numpy as np
+from jaxtyping import PyTree
 
+from mvad_jax.methods.cellwise.buckets import SHORT_ROWS, in_a_bucket
 from mvad_jax.methods.cellwise.model import CellwiseNetworks, masks
 from mvad_jax.methods.cellwise.quantiles import Quantiles
-from mvad_jax.methods.cellwise.records import Blocks, Judged
+from mvad_jax.methods.cellwise.records import MOST_CLASSES, MOST_JUDGED, Columns, Judged
 from mvad_jax.methods.template import Cells, Trained, TrainingData
 from mvad_jax.networks import initialize
 from mvad_jax.numerics.blocks import take_rows
@@ -22,8 +24,8 @@ THRESHOLD = 6.0
 _STEPS, _FEWEST_STEPS, _MOST_PASSES = 400, 200, 20
 _DECAY = 2.0
 _SAMPLE_ROWS = 20_000
-_MOST_JUDGED, _MOST_CLASSES = 64, 1024
 _MOST_COMPARED = 2048
+_UNREAD, _CHANCE = 1e-3, 0.25
 
 
 @dataclasses.dataclass(frozen=True)
@@ -39,30 +41,29 @@ class Settings:
     sparsity: float = 0.8
 
 
-class Columns(NamedTuple):
-    """What an encoder knows of its features."""
-
-    blocks: Blocks
-    class_sizes: np.ndarray
-    groups: np.ndarray
-    """For each slot of a number or a class. Those of one group are hidden from each other."""
-    has_gaps: np.ndarray
-    """For each slot of a number, whether NaN is a gap in its column, rather than unknown."""
-
-    @classmethod
-    def of_matrix(cls, width: int) -> "Columns":
-        """Standardised numbers, and nothing else."""
-        return cls(Blocks(width), np.zeros(0, int), np.arange(width), np.ones(width, bool))
-
-
+@in_a_bucket
 def fit(rng: np.random.Generator, data: TrainingData, settings: Settings) -> Training[Trained]:
     """Learn each column from the others, and not from the cells that are wrong."""
-    columns = data.columns or Columns.of_matrix(data.cells.values.shape[1])
-    method = CellwiseNetworks(columns.blocks, settings.width)
+    return (yield from train(rng, data, settings, untrained(rng, data, settings)))
+
+
+def untrained(rng: np.random.Generator, data: TrainingData, settings: Settings) -> Trained:
+    """The slots to judge, their own laws, and the networks' first weights."""
+    columns = columns_of(data)
     sample = take_rows(data.cells, all_or_some(rng, len(data.cells.values), _SAMPLE_ROWS))
-    judged = _judged(columns, sample)
-    visible, owners = masks(judged)
-    network = initialize(rng, method.network, visible.T[:1], visible, owners)
+    return _with_networks(rng, CellwiseNetworks(columns.blocks, settings.width), columns, sample)
+
+
+def columns_of(data: TrainingData) -> Columns:
+    """As the encoder describes them, or else bare numbers."""
+    return data.columns or Columns.of_matrix(data.cells.values.shape[1])
+
+
+def train(
+    rng: np.random.Generator, data: TrainingData, settings: Settings, first: Trained
+) -> Training[Trained]:
+    """From the `first` weights, on the slots as they are."""
+    method, judged = first.method, first.params["judged"]
 
     def read(rows: TrainingData) -> object:
         return method.read(judged, rows.cells)
@@ -77,7 +78,7 @@ def fit(rng: np.random.Generator, data: TrainingData, settings: Settings) -> Tra
     step = method.train_step()
     state = step.start(
         rng,
-        {"network": network, "judged": judged},
+        first.params,
         learning_rate=settings.learning_rate,
         steps=steps,
         steps_done=0,
@@ -87,14 +88,48 @@ def fit(rng: np.random.Generator, data: TrainingData, settings: Settings) -> Tra
         decay=_DECAY / rows,
     )
     state, history = yield Run(step, state, batches, schedule)
+    # On a long table the networks are most of the work, so they must be worth it.
+    if len(data.cells.values) > SHORT_ROWS and _reads_nothing(state.params["network"]["params"]):
+        none = _with_networks(rng, method, columns_of(data), take_rows(data.cells, slice(1)), [])
+        return dataclasses.replace(none, history=history)
     return Trained(method, state.params, history)
 
 
-def _judged(columns: Columns, sample: Cells) -> Judged:
+def _with_networks(
+    rng: np.random.Generator,
+    method: CellwiseNetworks,
+    columns: Columns,
+    sample: Cells,
+    slots: Any = None,
+) -> Trained:
+    """For these `slots`, or else for those most worth judging."""
+    judged = _judged(columns, sample, slots)
+    visible, owners = masks(judged)
+    network = initialize(
+        rng, method.network, np.zeros((1, len(visible)), np.float32), visible, owners
+    )
+    if columns.present is not None and visible.any():  # Spare features are no part of the fan-in.
+        network["params"]["kernel"] *= visible.repeat(method.width, 1) / math.sqrt(
+            visible.any(1).mean()
+        )
+    return Trained(method, {"network": network, "judged": judged})
+
+
+def _reads_nothing(weights: PyTree) -> bool:
+    """Whether the penalty has taken all first layers to zero, and left only chance in the lines."""
+    lines = np.hstack([weights["line"], weights["class_line"]])
+    return (
+        np.abs(weights["kernel"]).max() < _UNREAD and np.linalg.norm(lines, axis=0).max() < _CHANCE
+    )
+
+
+def _judged(columns: Columns, sample: Cells, slots: Any) -> Judged:
     blocks = columns.blocks
     values, observed = map(blocks.numbers_of, sample)
     codes = blocks.codes_of(sample.values).astype(int)
-    slots = _chosen(evenly_spaced(np.hstack([values, codes])), columns)
+    if slots is None:
+        slots = _chosen(np.hstack([evenly_spaced(values), evenly_spaced(codes)]), columns)
+    slots = np.asarray(slots, int)
     numbers, categories = (
         slots[slots < blocks.numbers],
         slots[slots >= blocks.numbers] - blocks.numbers,
@@ -121,6 +156,7 @@ def _judged(columns: Columns, sample: Cells) -> Judged:
         np.concatenate([[], *map(_doubts, counts)]),
         columns.groups[slots],
         places,
+        columns.present,
     )
     return jax.tree.map(_narrowed, Judged(*judged))
 
@@ -138,16 +174,16 @@ def _doubts(counts: np.ndarray) -> np.ndarray:
 def _chosen(table: np.ndarray, columns: Columns) -> np.ndarray:
     """All slots or, of a wide table, those most closely tied to another. The work is quadratic."""
     classes = np.append(np.zeros(columns.blocks.numbers, int), columns.class_sizes)
-    if len(classes) <= _MOST_JUDGED and classes.sum() <= _MOST_CLASSES:
+    if len(classes) <= MOST_JUDGED and classes.sum() <= MOST_CLASSES:
         return np.arange(len(classes))
     first = table[:, :_MOST_COMPARED]
     first = (first - first.mean(0)) / (first.std(0) + 1e-6)
     ties = np.abs(first.T @ first) / len(first)
     np.fill_diagonal(ties, 0)
     closest = ties.max(1)
-    order = np.argsort(-closest, kind="stable")[:_MOST_JUDGED]
-    order = order[np.cumsum(classes[order]) <= _MOST_CLASSES]
-    if len(classes) > _MOST_JUDGED:
+    order = np.argsort(-closest, kind="stable")[:MOST_JUDGED]
+    order = order[np.cumsum(classes[order]) <= MOST_CLASSES]
+    if len(classes) > MOST_JUDGED:
         by_chance = 2.2 * math.sqrt(math.log(len(ties)) / len(first))
         order = order[: max(np.count_nonzero(closest[order] > by_chance), 2)]
     return np.sort(order)

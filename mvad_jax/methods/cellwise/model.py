@@ -10,7 +10,7 @@ import optax
 from jaxtyping import Array, Bool, Float, Int, Key, PyTree, Scalar
 
 from mvad_jax import losses
-from mvad_jax.methods.cellwise.records import Blocks, Findings, Judged, Row, Verdict
+from mvad_jax.methods.cellwise.records import SPARE_GROUP, Blocks, Findings, Judged, Row, Verdict
 from mvad_jax.methods.template import Attribution, Cells, memoized
 from mvad_jax.networks import ColumnNetworks, noise
 from mvad_jax.storable import storable
@@ -20,6 +20,7 @@ from mvad_jax.training.annealing import annealed
 _FEATURES_OF_A_NUMBER = 4
 _SUSPECTS = 3
 _ENDLESS = 15.0
+_NEVER = -1e4  # In nats.
 
 
 @storable
@@ -58,7 +59,7 @@ class CellwiseNetworks:
     def score(self, params: PyTree, cells: Cells) -> Float[Array, " n"]:
         row = self.read(params["judged"], cells)
         verdict = self.judge(params, row, row.trusted)
-        return self._total(self._evidence(params["judged"], verdict, cells))
+        return self._total(params["judged"], self._evidence(params["judged"], verdict, cells))
 
     def attribute(self, params: PyTree, cells: Cells) -> Attribution:
         found = self.findings(params, cells)
@@ -89,7 +90,8 @@ class CellwiseNetworks:
         is_measure = jnp.arange(evidence.shape[1])[None] < self.blocks.measures
         typical = is_measure & _by_slot(judged, foretold)
         expected = jnp.where(typical, 0, _by_slot(judged, verdict.expected))
-        return Findings(blame, expected, _by_slot(judged, verdict.in_row), self._total(evidence))
+        chance = _by_slot(judged, verdict.in_row)
+        return Findings(blame, expected, chance, self._total(judged, evidence))
 
     def read(self, judged: Judged, cells: Cells) -> Row:
         """Works in NumPy if it is given NumPy."""
@@ -186,19 +188,25 @@ class CellwiseNetworks:
         oddness = self.oddness_weight * (jnp.exp(self.blocks.oddness_of(cells.values)) - 1)
         # On a CPU this product is far quicker than a gather, which no loop around it vectorises.
         to_slots = jnp.arange(against.shape[1])[:, None] == judged.places[None]
-        return self._bent(against) @ to_slots + self._bent(oddness)
+        evidence = self._bent(against) @ to_slots + self._bent(oddness)
+        return (
+            evidence if judged.present is None else evidence + _NEVER * (1 - judged.present[None])
+        )
 
     def _bent(self, nats: Array) -> Array:
         return jnp.minimum(nats, self.knee) + 3 * jnp.log(1 + jax.nn.relu(nats - self.knee) / 3)
 
-    def _total(self, evidence: Float[Array, "n slots"]) -> Float[Array, " n"]:
-        return jax.nn.logsumexp(evidence, 1) - self.slot_penalty * math.log(evidence.shape[1])
+    def _total(self, judged: Judged, evidence: Float[Array, "n slots"]) -> Float[Array, " n"]:
+        slots = evidence.shape[1] if judged.present is None else judged.present.sum()
+        return jax.nn.logsumexp(evidence, 1) - self.slot_penalty * jnp.log(slots)
 
 
 def masks(judged: Judged) -> tuple[Any, Any]:
     """Which features each network may see, and which classes each category owns."""
     xp = judged.groups.__array_namespace__()
-    visible = judged.groups[_sources(judged)][:, None] != judged.groups[None]
+    groups = judged.groups[_sources(judged)][:, None]
+    spare = xp.minimum(groups, judged.groups[None]) == SPARE_GROUP
+    visible = (groups != judged.groups[None]) & ~spare
     owners = judged.owners[None] == xp.arange(len(judged.categories))[:, None]
     return visible.astype(xp.float32), owners.astype(xp.float32)
 

@@ -3,10 +3,15 @@
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
 from mvad_jax.methods.cellwise.quantiles import Quantiles
 from mvad_jax.storable import storable
+
+MOST_JUDGED, MOST_CLASSES = 64, 1024
+SPARE_GROUP = -2
+"""The lowest group is that of the spare slots, which see nothing and are hidden from all."""
 
 
 @storable
@@ -46,6 +51,24 @@ class Blocks(NamedTuple):
         return jnp.pad(by_slot, ((0, 0), (features.shape[1] - by_slot.shape[1], 0)))
 
 
+class Columns(NamedTuple):
+    """What an encoder knows of its features."""
+
+    blocks: Blocks
+    class_sizes: np.ndarray
+    groups: np.ndarray
+    """For each slot of a number or a class. Those of one group are hidden from each other."""
+    has_gaps: np.ndarray
+    """For each slot of a number, whether NaN is a gap in its column, rather than unknown."""
+    present: np.ndarray | None = None
+    """For each slot, whether it is the table's own. None where there are no spare ones."""
+
+    @classmethod
+    def of_matrix(cls, width: int) -> "Columns":
+        """Standardised numbers, and nothing else."""
+        return cls(Blocks(width), np.zeros(0, int), np.arange(width), np.ones(width, bool))
+
+
 @storable
 class Judged(NamedTuple):
     """The slots that have a network, numbers first, and their own laws."""
@@ -65,6 +88,8 @@ class Judged(NamedTuple):
     """Slots of one group are hidden from each other."""
     places: Int[Array, " slots"]
     """Each slot's place among the judged, or one past the last."""
+    present: Float[Array, " slots"] | None = None
+    """0 for a spare slot and 1 for the others, if any is spare."""
 
 
 class Row(NamedTuple):

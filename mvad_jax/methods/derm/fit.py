@@ -49,9 +49,12 @@ def fit(rng: np.random.Generator, data: TrainingData, settings: Settings) -> Tra
     method = CollaborativeAutoencoders(tuple(map(int, hidden)), shape, own)
     aggregate, t = resolve_aggregation(settings.aggregation, settings.t)
     step = method.train_step(aggregate, bool(settings.track_weights))
+    params = method.init(rng, cells.values, settings.members)
+    if data.all_rows is None:
+        params = method.blind_to(params, ~cells.observed.any(0).ravel())
     state = step.start(
         rng,
-        method.init(rng, cells.values, settings.members),
+        params,
         learning_rate=settings.learning_rate,
         t=t,
         dropout=settings.dropout,

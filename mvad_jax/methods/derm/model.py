@@ -41,6 +41,19 @@ class CollaborativeAutoencoders:
     def init(self, rng: np.random.Generator, rows: np.ndarray, members: int) -> PyTree:
         return initialize(rng, self.network, flattened(rows[:1]), members=members)
 
+    def blind_to(self, params: PyTree, unseen: np.ndarray) -> PyTree:
+        """First weights that read and restore only the other features, as if there were no more."""
+        if self.own is not None or unseen.all() or not unseen.any():
+            return params
+        layers = params["params"]
+        first, last = (
+            layers["encoder"]["Dense_0"],
+            layers["decoder"][f"Dense_{len(self.hidden) - 1}"],
+        )
+        first["kernel"] *= ~unseen[:, None] / np.sqrt(1 - unseen.mean(dtype=np.float32))
+        last["kernel"] *= ~unseen
+        return params
+
     @memoized
     def train_step(
         self, aggregate: Callable[..., Scalar], gradient_norms: bool = False
@@ -60,7 +73,7 @@ class CollaborativeAutoencoders:
         # Where a cell is kept its die is still uniform, so it can serve again for the jitter.
         centred = (2 * dice - 1 - hyper["dropout"]) / (1 - hyper["dropout"])
         jittered = cells.values + centred * 3**0.5 * hyper["jitter"]
-        damaged = jnp.where(dice > hyper["dropout"], jittered, 0)
+        damaged = jnp.where((dice > hyper["dropout"]) & cells.observed, jittered, 0)
         return (
             self._error(params, damaged, cells) * hyper.get("loss_scale", 1) + hyper["loss_floor"]
         )

@@ -1,13 +1,11 @@
-"""Fitting the ensemble: DERM first, then the distances, then one scale for all."""
+"""Fitting the ensemble around trained autoencoders: the distances, then one scale for all."""
 
-import dataclasses
 import functools
 from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import PyTree
 
-from mvad_jax.methods.derm import fit as derm
 from mvad_jax.methods.ensemble.landmarks import Landmarks
 from mvad_jax.methods.ensemble.marginals import Marginals
 from mvad_jax.methods.ensemble.model import (
@@ -21,7 +19,6 @@ from mvad_jax.methods.one_class import NeighborDistance, fit_classifier
 from mvad_jax.methods.template import Cells, Trained, TrainingData
 from mvad_jax.numerics.blocks import map_blocks
 from mvad_jax.numerics.sampling import new_key
-from mvad_jax.training import Training
 
 
 class _Recipe(NamedTuple):
@@ -41,20 +38,17 @@ _CLEAN = _Recipe((Space(size=1, rank=1, rarity=0.2),), (None,), shares=(1, 0, 3)
 _NEIGHBORS = NeighborDistance(neighbors=8, sample_size=None, to_blend=True)
 _SAMPLE_ROWS = 10_000
 _SCALE_ROWS = 2048
+_FEW_STORED, _STORED = 512, 2048
 
 
-@dataclasses.dataclass(frozen=True)
-class Settings:
-    """With `clean`, every row is trusted."""
+def fit_around(
+    rng: np.random.Generator, data: TrainingData, networks: Trained, clean: bool
+) -> Trained:
+    """The error of DERM's `networks`, rarity and distances to ordinary rows, on one scale.
 
-    clean: bool = False
-    autoencoders: derm.Settings = dataclasses.field(default_factory=derm.Settings)
-
-
-def fit(rng: np.random.Generator, data: TrainingData, settings: Settings) -> Training[Trained]:
-    """DERM's error, rarity and distances to ordinary rows, on one scale."""
-    cells, (spaces, landmarks, shares) = data.cells, _CLEAN if settings.clean else _CONTAMINATED
-    networks = yield from derm.fit(rng, TrainingData(cells), settings.autoencoders)
+    With `clean`, every row is trusted.
+    """
+    cells, (spaces, landmarks, shares) = data.cells, _CLEAN if clean else _CONTAMINATED
     chosen = rng.choice(len(cells.values), min(len(cells.values), _SAMPLE_ROWS), replace=False)
     sample = Cells(cells.values[chosen], cells.observed[chosen])
     marginals = Marginals.fit(*sample)
@@ -63,8 +57,9 @@ def fit(rng: np.random.Generator, data: TrainingData, settings: Settings) -> Tra
     method = TableEnsemble(networks.method, spaces, _NEIGHBORS)
     values = _without_gaps(method, networks.params, sample)
     readings = marginals.read(values, sample.observed)
+    used = float(np.mean(sample.observed.any(0)))
     references = tuple(
-        Landmarks.fit(rng, space.rows(readings), **own)
+        Landmarks.fit(rng, space.rows(readings), used=used, **own)
         if own
         else _stored(rng, space.rows(readings))
         for space, own in zip(spaces, landmarks, strict=True)
@@ -75,7 +70,7 @@ def fit(rng: np.random.Generator, data: TrainingData, settings: Settings) -> Tra
     logs = [data.score(method, probe, some) for probe in alone]
     parts = (np.exp(np.stack(logs, 1), dtype=float) - LEAST_OFFSET).clip(0)
     params = with_scale(Scale.fit(parts, np.array(shares)))
-    if settings.clean and data.held_out is not None:
+    if clean and data.held_out is not None:
         params = _with_held_out(rng, method, params, data.held_out)
     return Trained(method, params, networks.history)
 
@@ -94,10 +89,13 @@ def _with_held_out(
 
 
 def _without_gaps(method: TableEnsemble, autoencoders: PyTree, cells: Cells) -> Any:
-    if cells.observed.all():
+    if cells.observed[:, cells.observed.any(0)].all():
         return cells.values
     return map_blocks(TableEnsemble.filled, method, autoencoders, cells)
 
 
 def _stored(rng: np.random.Generator, rows: np.ndarray) -> PyTree:
-    return fit_classifier(_NEIGHBORS, new_key(rng), rows, np.ones(len(rows), np.float32))
+    """With empty places up to one of a few counts, which share a scorer."""
+    spare = 0, -len(rows) % (_FEW_STORED if len(rows) <= _STORED else _STORED)
+    weights = np.pad(np.ones(len(rows), np.float32), spare)
+    return fit_classifier(_NEIGHBORS, new_key(rng), np.pad(rows, (spare, (0, 0))), weights)

@@ -33,15 +33,23 @@ class Landmarks(NamedTuple):
 
     @classmethod
     def fit(
-        cls, rng: np.random.Generator, rows: np.ndarray, whitening: float, trusted: float
+        cls,
+        rng: np.random.Generator,
+        rows: np.ndarray,
+        whitening: float,
+        trusted: float,
+        used: float = 1.0,
     ) -> "Landmarks":
-        """Draw from the `trusted` share of likeliest rows. `whitening` runs from 0, none, to 1."""
+        """Draw from the `trusted` share of likeliest rows. `whitening` runs from 0, none, to 1.
+
+        Only the `used` share of the features is not spare.
+        """
         from_middle = np.square(rows - np.median(rows, 0)).sum(1)
         central = from_middle <= np.quantile(from_middle, _CENTRAL_SHARE)
         kept = from_middle <= np.quantile(from_middle, trusted)
         for _ in range(_TRIMMING_ROUNDS):
             centre = rows[kept].mean(0)
-            discount = _discount(rng, rows[kept] - centre, whitening)
+            discount = _discount(rng, rows[kept] - centre, whitening, used)
             squares = _squares(rows - centre, discount)
             kept = (central & (squares <= np.quantile(squares, trusted))).nonzero()[0]
         # In a short table a draw repeats its rows, so that few rows meet themselves in it.
@@ -67,7 +75,9 @@ def _squares(centred: Any, discount: Any) -> Any:
     return (centred**2).sum(1) - ((centred @ discount) ** 2).sum(1)
 
 
-def _discount(rng: np.random.Generator, centred: np.ndarray, whitening: float) -> np.ndarray:
+def _discount(
+    rng: np.random.Generator, centred: np.ndarray, whitening: float, used: float = 1.0
+) -> np.ndarray:
     """Directions of high variance count for less, under a covariance shrunk towards a sphere."""
     width = centred.shape[1]
     if not whitening:
@@ -82,5 +92,5 @@ def _discount(rng: np.random.Generator, centred: np.ndarray, whitening: float) -
     projected = centred @ basis
     variances, directions = np.linalg.eigh(projected.T @ projected)
     own = whitening * variances.clip(0)
-    sphere = (1 - whitening) * np.square(centred).sum() / width + 1e-6
+    sphere = (1 - whitening) * np.square(centred).sum() / (used * width) + 1e-6
     return (basis @ directions * np.sqrt(own / (own + sphere))).astype(np.float32)
