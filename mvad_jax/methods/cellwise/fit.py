@@ -14,7 +14,7 @@ from mvad_jax.methods.cellwise.quantiles import Quantiles
 from mvad_jax.methods.cellwise.records import MOST_CLASSES, MOST_JUDGED, Columns, Judged
 from mvad_jax.methods.template import Cells, Trained, TrainingData
 from mvad_jax.networks import initialize
-from mvad_jax.numerics.blocks import take_rows
+from mvad_jax.numerics.blocks import map_blocks, take_rows
 from mvad_jax.numerics.sampling import all_or_some, evenly_spaced
 from mvad_jax.training import Run, Training
 
@@ -66,6 +66,8 @@ def train(
     method, judged = first.method, first.params["judged"]
 
     def read(rows: TrainingData) -> object:
+        if len(rows.cells.values) > SHORT_ROWS:  # Enough for compiling to pay.
+            return map_blocks(CellwiseNetworks.read, method, judged, rows.cells)
         return method.read(judged, rows.cells)
 
     # A short table would be learnt by heart, and its later rows would then look odd.
