@@ -13,18 +13,20 @@ OURS = "import mvad_jax; mvad_jax.AutoDetector()"
 
 
 def run(data: Path) -> None:
-    x = np.random.default_rng(0).standard_normal((1_000_000, 32), np.float32)
-    compare(
-        "Fitting and scoring 1,000,000 x 32, against IsolationForest",
-        lambda: mv.AutoDetector().fit(x),
-        lambda: IsolationForest(n_jobs=-1).fit(x).score_samples(x),
-    )
-    wide = x.ravel()[: 600 * 1500].reshape(600, 1500)
-    compare(
-        "Fitting and scoring 600 x 1,500, against IsolationForest",
-        lambda: mv.AutoDetector().fit(wide),
-        lambda: IsolationForest(n_jobs=-1).fit(wide).score_samples(wide),
-    )
+    rng = np.random.default_rng(0)
+    x = rng.standard_normal((1_000_000, 32), np.float32)
+    tables = {
+        "1,000,000 x 32, independent": x,
+        "1,000,000 x 32, correlated": x @ rng.standard_normal((32, 32), np.float32),
+        "600 x 1,500": x.ravel()[: 600 * 1500].reshape(600, 1500),
+        "2,000 x 21": x[:2000, :21],
+    }
+    for name, table in tables.items():
+        compare(
+            f"Fitting and scoring {name}, against IsolationForest",
+            lambda x=table: mv.AutoDetector().fit(x),
+            lambda x=table: IsolationForest(n_jobs=-1).fit(x).score_samples(x),
+        )
     compare(
         "A first fit of 2,000 x 21 in a new process, against PyOD's AutoEncoder",
         lambda: in_new_process(fit_source(OURS, (2_000, 21))),

@@ -17,6 +17,13 @@ scores = mvad_jax.AutoDetector().fit(numpy.column_stack(table.columns)).decision
 pyarrow.csv.write_csv(table.append_column("score", [scores]), {target!r})
 """
 
+FOREST = """
+import pandas
+from pyod.models.iforest import IForest
+table = pandas.read_csv({source!r})
+scores = IForest().fit(pandas.get_dummies(table).astype(float)).decision_scores_
+table.assign(score=scores).to_csv({target!r})
+"""
 
 COMMAND = """
 import os, sys
@@ -39,10 +46,28 @@ def numbers(rows: int, columns: int) -> pa.Table:
     return pa.table(list(values), [f"x{at}" for at in range(columns)])
 
 
+def first_answers(folder: str) -> None:
+    """Every run meets a mixed table of about 1,000 rows, of a shape that it has not met."""
+    times = []
+    for turn in range(6):
+        source, target = f"{folder}/small.csv", f"{folder}/small_scores.csv"
+        table = numbers(900 + 50 * turn, 5 + 2 * turn)
+        kinds = np.random.default_rng(0).choice([*"abcdefgh"[: 3 + turn]], len(table))
+        pyarrow.csv.write_csv(table.append_column("kind", [kinds]), source)
+        runs = [
+            mvad("detect", source, "-o", target, cache=f"{folder}/{cache}")
+            for cache in (f"empty{turn}", "kept")
+        ]
+        runs.append(in_new_process(FOREST.format(source=source, target=f"{folder}/forest.csv")))
+        times.append([run.seconds for run in runs])
+    first, later, forest = np.median(times[1:], 0)
+    print(f"detect, first file ever: {first:.2f} s, a later one: {later:.2f} s, {runs[1]}")
+    print(f"A script with PyOD's IsolationForest: {forest:.2f} s", flush=True)
+
+
 def run(data: Path) -> None:
     words = np.random.default_rng(0).integers(200_000, size=1_000_000).astype(str)
     tables = {
-        "1,000 x 10": numbers(1_000, 10),
         "50 x 20,000": numbers(50, 20_000),
         "200,000 distinct strings": numbers(len(words), 2).append_column(
             "word", [np.char.add("w", words)]
@@ -51,16 +76,14 @@ def run(data: Path) -> None:
     }
     print(f"--help: {statistics.median(mvad('--help').seconds for _ in range(5)):.2f} s")
     with tempfile.TemporaryDirectory() as folder:
+        first_answers(folder)
         source, target = f"{folder}/input.csv", f"{folder}/scores.csv"
         for name, table in tables.items():
             pyarrow.csv.write_csv(table, source)
-            with tempfile.TemporaryDirectory() as cache:
-                for turn in ("first run", "again") if len(table) == 1_000 else ("first run",):
-                    cost = mvad("detect", source, "-o", target, cache=cache)
-                    print(f"detect, {name}, {turn}: {cost}", flush=True)
+            print(f"detect, {name}: {mvad('detect', source, '-o', target)}", flush=True)
         compare(
             "detect on the last file, against PyArrow and a fit in Python",
-            lambda: mvad("detect", source, "-o", target.with_stem("ours")),
+            lambda: mvad("detect", source, "-o", f"{folder}/ours.csv"),
             lambda: in_new_process(LIBRARIES.format(source=source, target=target)),
             repeats=1,
         )
