@@ -67,10 +67,10 @@ class Ensemble(Detector):
 
     def plan(self, inputs: Inputs) -> Plan:
         pace = pace_of(self)
-        autoencoders = derm.Settings(hidden=_HIDDEN, **pace)
+        networks = derm.Settings(hidden=_HIDDEN, **pace), cellwise.Settings(**pace)
         return Plan(
             audit.fit,
-            audit.Settings(self.contamination == 0, autoencoders, cellwise.Settings(**pace)),
+            audit.Settings(self.contamination == 0, *networks, may_hurry=not pace),
             _audit_threshold,
             _encoder(self),
             columns_of,

@@ -156,7 +156,7 @@ def _with_all_scored(
 
 def _own_scores(job_rows: int, method: Method, params: PyTree, cells: Cells) -> np.ndarray:
     features = np.where(cells.observed, cells.values, np.nan)
-    return Scorer(method, params).parts(features, job_rows=job_rows)[:, 0]
+    return Scorer(method, jax.device_put(params)).parts(features, job_rows=job_rows)[:, 0]
 
 
 def _finite(scores: np.ndarray) -> np.ndarray:

@@ -23,7 +23,7 @@ _TUNED_IN_FORMAT_1: dict[str, dict[str, Any]] = {
     "CGAEModel": {"binning": "frequency", "own": None},
     "CollaborativeAutoencoders": {"shape": ["tuple"], "own": None},
     "KernelBoundary": {"floor": 0.01},
-    "Landmarks": {"softening": 0.01},
+    "Landmarks": {"softening": 0.01, "drawn": None},
     "Marginals": {"tolerance": ["array", "<f4", [1], bytes(4)]},
     "MultiVAEModel": {"own": None},
     "MultiViewScorer": {"tuning": ["ViewTuning", _VIEW_TUNING]},

@@ -12,7 +12,7 @@ import numpy as np
 from jaxtyping import Array, PyTree
 
 from mvad_jax.compiling import Effort, bounded_jit
-from mvad_jax.cores import usable_cores
+from mvad_jax.cores import in_threads, stretches, usable_cores
 
 _SMALL_ROWS = 128
 # A CPU wants a block that fits its cache, and an accelerator one that is worth a call.
@@ -72,6 +72,13 @@ def effort_for(rows: PyTree, count: int = 0) -> Effort:
     count, width = max(count, len(leaves[0])), _width(leaves)
     cells = max(count, _block_rows(count, width, on_cpu=True)) * width
     return Effort.LEAST if count <= _BRIEF_ROWS and cells <= _BRIEF_CELLS else Effort.FULL
+
+
+def map_on_host(function: Callable[..., PyTree], *rows: PyTree) -> PyTree:
+    """A row-wise `function(*rows)` in NumPy, on blocks that fit the cache and share the cores."""
+    leaves = jax.tree.leaves(rows)
+    blocks = stretches(len(leaves[0]), _width(leaves))
+    return join_rows(in_threads(lambda own: function(*take_rows(rows, own)), blocks))
 
 
 def map_traced_blocks(function: Callable[[PyTree], Array], rows: PyTree, block: int) -> Array:

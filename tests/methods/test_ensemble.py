@@ -1,5 +1,6 @@
 import jax
 import numpy as np
+import pytest
 import scipy.stats
 from numpy.testing import assert_allclose
 from scipy.spatial.distance import cdist
@@ -52,3 +53,27 @@ def test_landmarks_avoid_a_cluster_of_anomalies_and_measure_as_scipy_does():
     nearest = [cdist(rows, draw, "sqeuclidean").min(1) for draw in marks.swapaxes(0, 1)]
     expected = np.sqrt(np.array(nearest) + 0.01).mean(0)
     assert_allclose(jax.jit(Landmarks.distance)(landmarks, rows), expected, rtol=1e-4)
+
+
+def test_wide_landmarks_are_held_once_and_measure_as_scipy_does():
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(50, 600)).astype(np.float32)
+    landmarks = Landmarks.fit(rng, rows, whitening=0, trusted=0.8)
+    assert landmarks.pulls.shape == (64, 600)
+    marks = landmarks.pulls[landmarks.drawn.T] + landmarks.centre
+    later = rng.normal(size=(5, 600)).astype(np.float32)
+    nearest = [cdist(later, draw, "sqeuclidean").min(1) for draw in marks]
+    expected = np.sqrt(np.array(nearest) + 0.01).mean(0)
+    assert_allclose(landmarks.distance(later), expected, rtol=1e-4)
+    assert_allclose(jax.jit(Landmarks.distance)(landmarks, later), expected, rtol=1e-4)
+
+
+@pytest.mark.parametrize("rank", [0, 3, 100])
+def test_a_sketch_finds_the_whole_discount_of_wide_rows_of_low_rank(rank):
+    rng = np.random.default_rng(0)
+    factors = rng.normal(size=(150, rank)) * np.geomspace(1, 0.01, rank)
+    rows = (factors @ rng.normal(size=(rank, 300))).astype(np.float32)
+    scatter, discount = rows.T.astype(float) @ rows, _discount(rng, rows, 0.9, 1)
+    sphere = 0.1 * np.trace(scatter) / 300 + 1e-6
+    precision = sphere * np.linalg.inv(0.9 * scatter + sphere * np.eye(300))
+    assert_allclose(np.eye(300) - discount @ discount.T, precision, atol=1e-4)

@@ -46,6 +46,7 @@ _PERIOD = (
     rf"{_WITHIN_YEAR}[-/ ,]*{_YEAR}|{_YEAR}[-/ ]?{_WITHIN_YEAR}|(?:19|20)\d\d[-/ ]?(?:h[12]|m\d\d?)"
     r"|fy ?\d\d(?:\d\d)?|(?:19|20)\d\d[-/](?:20)?\d\d|[01]?\d[-/](?:19|20)\d\d"
 )
+_SIGN_OF_A_PERIOD = re.compile(rf".*\d|{_MONTH}|{_WEEKDAY}", re.IGNORECASE)
 _NAMED_CYCLES = {_MONTH: 12, _WEEKDAY: 5, "q[1-4]": 4, r"(?:wk|week|cw|kw) ?\d\d?|w[0-5]\d": 52}
 
 
@@ -85,6 +86,8 @@ def calendar_part(words: list[str], values: np.ndarray) -> CalendarPart | None:
 
 def names_periods(cells: text.Distinct) -> bool:
     """Whether text names periods, such as Mar-2018, or only some of a cycle, such as Q1 and Q2."""
+    if not any(map(_SIGN_OF_A_PERIOD.match, cells.texts.to_pylist())):
+        return False  # Most columns; Arrow is slow to build the patterns below.
     if cells.share(text.matches(cells.texts, _PERIOD)) >= _MOSTLY:
         return True
     for pattern, whole_cycle in _NAMED_CYCLES.items():

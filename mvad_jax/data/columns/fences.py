@@ -24,14 +24,14 @@ class Fence(NamedTuple):
     def of_times(cls, values: np.ndarray, year: float = PERIODS["year"]) -> "Fence":
         """Around moments that are measured in units of which a year has so many."""
         values = _ordered(values)
-        span = np.ptp(np.quantile(values, _CORE, method="nearest"))
+        span = np.ptp(nearest_quantiles(values, _CORE))
         return _around(values, *(max(span, n * year) for n in (_EARLY_YEARS, _LATE_YEARS)))
 
     @classmethod
     def of_serials(cls, values: np.ndarray) -> "Fence":
         """Around numbers that may count on for long, or start again from zero."""
         values = _ordered(values)
-        low, high = np.quantile(values, _CORE, method="nearest")
+        low, high = nearest_quantiles(values, _CORE)
         size = max(abs(low), abs(high), 1)
         return _around(values, size, max(_SERIAL_GROWTH * (high - low), 9 * size))
 
@@ -43,6 +43,11 @@ class Fence(NamedTuple):
     def inside(self, values: np.ndarray) -> np.ndarray:
         """The values, with NaN for those that are wild."""
         return np.where((values >= self.low) & (values <= self.high), values, np.nan)
+
+
+def nearest_quantiles(ordered: np.ndarray, shares: tuple[float, ...]) -> np.ndarray:
+    """Of sorted values. `np.quantile` takes so long to start that it tells on a wide table."""
+    return ordered[[round(share * (len(ordered) - 1)) for share in shares]]
 
 
 def _ordered(values: np.ndarray) -> np.ndarray:

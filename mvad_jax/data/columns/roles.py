@@ -12,7 +12,7 @@ from mvad_jax.data.columns import text
 from mvad_jax.data.columns.calendar_parts import calendar_part, names_periods
 from mvad_jax.data.columns.cycles import DAY, covered_cycles
 from mvad_jax.data.columns.dates import counted_dates, read_dates
-from mvad_jax.data.columns.fences import Fence
+from mvad_jax.data.columns.fences import Fence, nearest_quantiles
 from mvad_jax.data.columns.numbers import read_numbers
 from mvad_jax.data.columns.values import is_moment, is_quantity, quantities
 from mvad_jax.data.table import Name, Origin, Table
@@ -25,6 +25,7 @@ _CLOCK_WORDS = _DATE_WORDS | {"time", "ts", "epoch", "at"}
 _CLOCK_QUALIFIERS = {"unix", "utc", "local", "event", "sample", "log", "elapsed", "wall", "sim"}
 _PROSE_WORDS = {"comment", "note", "remark", "description", "message", "text"}
 _WORD, _HUMP = re.compile(r"[^\W_]+"), re.compile(r"(?<=[a-z])(?=[A-Z])")
+_SIGN_OF_A_VALUE = r"[0-9]|(?i:inf)|[^ -~]"  # No number or date is plain words.
 _SAMPLE_ROWS = 5_000
 _NEARLY_ALL = 0.98
 
@@ -59,6 +60,8 @@ def _kind(name: Name, column: pa.Array, head: np.ndarray | None) -> str:
             return "number"
         return "category" if _is_code(name, head) or _is_padded(column[:_SAMPLE_ROWS]) else "number"
     cells = _sample(column)
+    if cells.share(text.flags(pc.match_substring_regex(cells.texts, _SIGN_OF_A_VALUE))) <= 0.5:
+        return "category"
     numbers = read_numbers(cells)
     share = cells.share(numbers.readable)
     # A stray word does not make a column of measurements a column of categories.
@@ -122,11 +125,14 @@ def _why_not_number(name: Name, values: np.ndarray, rows: float) -> str | None:
     if len(ordered) < 5:
         return None
     steps = np.diff(ordered)
-    unique = np.mean(steps > 0) >= _NEARLY_ALL
-    low, lower, upper, high = np.quantile(ordered, (0.01, 0.25, 0.75, 0.99), method="nearest")
+    distinct = np.count_nonzero(steps) / len(steps)
+    unique = distinct >= _NEARLY_ALL
+    if not (unique or words[-1] in _CLOCK_WORDS or words[-1] in _SERIAL_WORDS):
+        return None
+    low, lower, upper, high = nearest_quantiles(ordered, (0.01, 0.25, 0.75, 0.99))
     # A measurement thins out towards its ends, and a count or a clock does not.
     flat = high - low < (2.3 + 3 / np.sqrt(len(ordered))) * (upper - lower)
-    if words[-1] in _CLOCK_WORDS and np.mean(steps > 0) > 0.5:
+    if words[-1] in _CLOCK_WORDS and distinct > 0.5:
         unix = high < 2 * low and (counted_dates(low / 1000.0 ** np.arange(4)) > 1e9).any()
         unix = unix and low > 1e9
         bare = set(words) <= _CLOCK_WORDS | _CLOCK_QUALIFIERS or words[-1] != "time"

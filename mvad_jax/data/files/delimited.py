@@ -163,7 +163,9 @@ def _fitting_rows(
             invalid_row_handler=set_aside,
         ),
         pyarrow.csv.ConvertOptions(
-            column_types=dict.fromkeys(names, pa.large_string()), check_utf8=False
+            column_types=dict.fromkeys(names, pa.large_string()),
+            check_utf8=False,
+            null_values=[],  # No text is null, yet each column would build an index of these.
         ),
     )
     return table, misfits

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from mvad_jax.numerics.ordered import cells_where
+
 _FEWEST_ROWS = 5
 _COMMON_SHARE = 0.005
 _MOSTLY = 0.8
@@ -20,9 +22,8 @@ _MOST_WHITENED = 256
 
 def class_allowances(excess: np.ndarray, codes: np.ndarray, size: int) -> np.ndarray:
     """For each class of a column, the `excess` of score that is usual among its rows."""
-    allowances = np.zeros(size)
-    for code in np.flatnonzero(np.bincount(codes) >= _FEWEST_ROWS):
-        allowances[code] = _allowance(excess[codes == code])
+    counts = np.bincount(codes, minlength=size)
+    allowances = _allowances(excess[np.lexsort((excess, codes))], counts) * (counts >= _FEWEST_ROWS)
     allowances[size - 2] = 0  # The rare categories, which have nothing else in common.
     return allowances
 
@@ -32,16 +33,19 @@ def flag_allowances(excess: np.ndarray, measures: np.ndarray) -> np.ndarray:
     raised = measures != 0
     counts = raised.sum(0)
     common = counts >= max(2, _COMMON_SHARE * len(excess))
-    allowances = np.zeros(len(counts))
-    for at in np.flatnonzero(common & (counts <= (1 - _MOSTLY) * len(excess))):
-        allowances[at] = _allowance(excess[raised[:, at]])
-    return allowances
+    flags, order = common & (counts <= (1 - _MOSTLY) * len(excess)), np.argsort(excess)
+    _, places = cells_where(raised[:, flags][order].T)
+    return _allowances(excess[order[places]], counts * flags)
 
 
-def _allowance(excess: np.ndarray) -> float:
-    """Rows that are odd for reasons of their own raise the high quantile, and not the median."""
-    middle, high = np.quantile(excess, (0.5, _USUAL_QUANTILE))
-    return float(np.clip(high, 0, max(2 * middle + 2, 0)))
+def _allowances(excess: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Of groups of so many rows, which lie end to end and each in rising order.
+
+    Rows that are odd for reasons of their own raise the high quantile, and not the median.
+    """
+    places = np.cumsum(counts) - counts + np.outer((0.5, _USUAL_QUANTILE), counts - 1)
+    middle, high = np.interp(places, np.arange(len(excess) + 1), np.append(excess, 0))
+    return (counts > 0) * np.minimum(high, 2 * middle + 2).clip(0)
 
 
 def anomalous_side(scores: np.ndarray, rank: np.ndarray, rarity: np.ndarray) -> np.ndarray:

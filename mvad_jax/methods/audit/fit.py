@@ -12,12 +12,13 @@ from mvad_jax.methods.audit.calibration import (
     parting_score,
 )
 from mvad_jax.methods.audit.model import AuditParams, Calibration, TableAudit, population_of
+from mvad_jax.methods.audit.pace import hurried
 from mvad_jax.methods.cellwise import fit as cellwise
 from mvad_jax.methods.cellwise.buckets import in_a_bucket
 from mvad_jax.methods.derm import fit as derm
 from mvad_jax.methods.ensemble import fit as ensemble
 from mvad_jax.methods.template import Cells, Trained, TrainingData
-from mvad_jax.numerics.blocks import take_rows
+from mvad_jax.numerics.blocks import map_on_host, take_rows
 from mvad_jax.numerics.sampling import all_or_some
 from mvad_jax.training import Training, side_by_side
 
@@ -36,6 +37,8 @@ class Settings:
     clean: bool = False
     autoencoders: derm.Settings = dataclasses.field(default_factory=derm.Settings)
     cells: cellwise.Settings = dataclasses.field(default_factory=cellwise.Settings)
+    may_hurry: bool = False
+    """Whether the autoencoders' pace may follow the table's shape."""
 
 
 @in_a_bucket
@@ -57,7 +60,9 @@ def _fit_population(
     """All but the columns' `networks`, which have no weight until the end and may be untrained."""
     blocks, sizes, *_ = cellwise.columns_of(data)
     cells, held_out = (own and population_of(blocks, own) for own in (data.cells, data.held_out))
-    autoencoders = yield from derm.fit(rng, TrainingData(cells), settings.autoencoders)
+    pace = settings.autoencoders
+    pace = hurried(pace, cells.values) if settings.may_hurry else pace
+    autoencoders = yield from derm.fit(rng, TrainingData(cells), pace)
     shapes = (
         (len(sizes), np.clip(sizes.sum(), 1, _MOST_CLASSES)),
         blocks.measures,
@@ -94,7 +99,7 @@ def _fit_population(
     side = np.asarray(neutral.side)
     if not settings.clean:
         rows = population_of(blocks, sample)
-        side = anomalous_side(scores, *population.params.marginals.read(*rows)[1:])
+        side = anomalous_side(scores, *map_on_host(population.params.marginals.read, *rows)[1:])
     found = classes, flags, parting, THRESHOLD - parting, _CELL_WEIGHT, side
     calibration = Calibration._make(np.array(own, np.float32) for own in found)
     params = AuditParams(population.params, networks.params, calibration)

@@ -178,7 +178,7 @@ def _chosen(table: np.ndarray, columns: Columns) -> np.ndarray:
     classes = np.append(np.zeros(columns.blocks.numbers, int), columns.class_sizes)
     if len(classes) <= MOST_JUDGED and classes.sum() <= MOST_CLASSES:
         return np.arange(len(classes))
-    first = table[:, :_MOST_COMPARED]
+    first = table[:, :_MOST_COMPARED].astype(np.float32)
     first = (first - first.mean(0)) / (first.std(0) + 1e-6)
     ties = np.abs(first.T @ first) / len(first)
     np.fill_diagonal(ties, 0)

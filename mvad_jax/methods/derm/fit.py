@@ -62,13 +62,17 @@ def fit(rng: np.random.Generator, data: TrainingData, settings: Settings) -> Tra
         loss_scale=_loss_scale(cells, settings),
         loss_floor=settings.loss_floor,
     )
-    steps = min(_STEPS, max(_STEP_FEATURES // features, _FEWEST_STEPS))
     rows = len(cells.values)
     held = (cells, np.arange(rows, dtype=np.int32)) if settings.track_weights else cells
-    batches, schedule, _ = data.batches(rng, held, settings, steps)
+    batches, schedule, _ = data.batches(rng, held, settings, usual_steps(features))
     run = Run(step, state, batches, schedule)
     state, history = (yield from tracked(run, rows)) if settings.track_weights else (yield run)
     return Trained(method, state.params, history)
+
+
+def usual_steps(features: int) -> int:
+    """The length of training, unless epochs are set."""
+    return min(_STEPS, max(_STEP_FEATURES // features, _FEWEST_STEPS))
 
 
 def row_weights(

@@ -17,7 +17,7 @@ from mvad_jax.methods.ensemble.model import (
 )
 from mvad_jax.methods.one_class import NeighborDistance, fit_classifier
 from mvad_jax.methods.template import Cells, Trained, TrainingData
-from mvad_jax.numerics.blocks import map_blocks
+from mvad_jax.numerics.blocks import map_blocks, map_on_host, take_rows
 from mvad_jax.numerics.sampling import new_key
 
 
@@ -56,7 +56,7 @@ def fit_around(
         spaces = tuple(space._replace(rarity=0) for space in spaces)
     method = TableEnsemble(networks.method, spaces, _NEIGHBORS)
     values = _without_gaps(method, networks.params, sample)
-    readings = marginals.read(values, sample.observed)
+    readings = map_on_host(marginals.read, values, sample.observed)
     used = float(np.mean(sample.observed.any(0)))
     references = tuple(
         Landmarks.fit(rng, space.rows(readings), used=used, **own)
@@ -65,10 +65,18 @@ def fit_around(
         for space, own in zip(spaces, landmarks, strict=True)
     )
     with_scale = functools.partial(EnsembleParams, networks.params, marginals, references)
-    some = Cells(sample.values[:_SCALE_ROWS], sample.observed[:_SCALE_ROWS])
-    alone = (with_scale(Scale.of_one(part, len(shares))) for part in range(len(shares)))
-    logs = [data.score(method, probe, some) for probe in alone]
-    parts = (np.exp(np.stack(logs, 1), dtype=float) - LEAST_OFFSET).clip(0)
+    some, readings = take_rows((sample, readings), slice(_SCALE_ROWS))
+
+    def scored(part: int) -> np.ndarray:
+        """It takes a pass of the whole scorer, so the parts that NumPy can find are found there."""
+        logs = data.score(method, with_scale(Scale.of_one(part, len(shares))), some)
+        return (np.exp(logs, dtype=float) - LEAST_OFFSET).clip(0)
+
+    distances = (
+        own.distance(space.rows(readings)) if isinstance(own, Landmarks) else scored(part)
+        for part, (space, own) in enumerate(zip(spaces, references, strict=True), 2)
+    )
+    parts = np.column_stack([scored(0), method.rarity(readings), *distances])
     params = with_scale(Scale.fit(parts, np.array(shares)))
     if clean and data.held_out is not None:
         params = _with_held_out(rng, method, params, data.held_out)

@@ -6,10 +6,10 @@ cost for each scored row does not grow with the table.
 
 from typing import Any, NamedTuple
 
-import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, Int
 
+from mvad_jax.numerics.ordered import Ordered
 from mvad_jax.storable import storable
 
 _DRAWS = 32
@@ -25,11 +25,13 @@ class Landmarks(NamedTuple):
 
     centre: Float[Array, " d"]
     discount: Float[Array, "d directions"]
-    pulls: Float[Array, "size draws d"]
-    """Each landmark times the precision matrix."""
-    squares: Float[Array, "size draws"]
+    pulls: Float[Array, "*marks d"]
+    """Each landmark times the precision matrix: by size and draw, or in a list."""
+    squares: Float[Array, "*marks"]
     softening: Any = 1e-2
     """Keeps the root smooth where a row meets itself, and rounding would otherwise show."""
+    drawn: Int[Array, "size draws"] | None = None
+    """Places in the list. Wide rows are listed, so that each is held once, however often drawn."""
 
     @classmethod
     def fit(
@@ -44,7 +46,7 @@ class Landmarks(NamedTuple):
 
         Only the `used` share of the features is not spare.
         """
-        from_middle = np.square(rows - np.median(rows, 0)).sum(1)
+        from_middle = np.square(rows - Ordered.of(rows).median()).sum(1)
         central = from_middle <= np.quantile(from_middle, _CENTRAL_SHARE)
         kept = from_middle <= np.quantile(from_middle, trusted)
         for _ in range(_TRIMMING_ROUNDS):
@@ -56,19 +58,29 @@ class Landmarks(NamedTuple):
         size = np.clip(len(kept) // 4, 1, _DRAW_ROWS)
         draws = [rng.choice(kept, size, replace=False) for _ in range(_DRAWS)]
         drawn = np.transpose(draws)[np.arange(_DRAW_ROWS) % size]
+        places: Any = None
+        if rows.shape[1] > drawn.size:
+            distinct, places = np.unique(drawn, return_inverse=True)
+            # The list's length follows from the table's shape, so that a scorer can be reused.
+            drawn = np.resize(distinct, min(drawn.size, 2 ** (len(rows) - 1).bit_length()))
+            places = places.reshape(_DRAW_ROWS, _DRAWS).astype(np.int32)
         marks = rows[drawn] - centre
-        return cls(centre, discount, marks - marks @ discount @ discount.T, squares[drawn])  # type: ignore[arg-type]
+        marks -= marks @ discount @ discount.T
+        return cls(centre, discount, marks, squares[drawn], drawn=places)  # type: ignore[arg-type]
 
     def distance(self, rows: Float[Array, "n d"]) -> Float[Array, " n"]:
-        rows = rows - self.centre[None]
-        # A column of ones lets the product add each landmark's own square.
-        terms = jnp.concatenate([-2 * self.pulls, self.squares[..., None]], -1)
-        extended = jnp.pad(rows, ((0, 0), (0, 1)), constant_values=1)
-        partial = extended @ terms.reshape(-1, terms.shape[-1]).T
-        nearest = partial.reshape(-1, *self.squares.shape).min(1)
-        nearest += _squares(rows, self.discount)[:, None]
+        """Works in NumPy if it is given NumPy."""
+        xp, rows = rows.__array_namespace__(), rows - self.centre[None]
+        if self.drawn is None:  # A column of ones lets the product add each landmark's own square.
+            terms = xp.concatenate([-2 * self.pulls, self.squares[..., None]], -1)
+            extended = xp.pad(rows, ((0, 0), (0, 1)), constant_values=1)
+            partial = extended @ terms.reshape(-1, terms.shape[-1]).T
+            partial = partial.reshape(-1, *self.squares.shape)
+        else:
+            partial = (self.squares[None] - 2 * (rows @ self.pulls.T))[:, self.drawn]
+        nearest = partial.min(1) + _squares(rows, self.discount)[:, None]
         draws = nearest.shape[1]  # On a CPU this product is far quicker than a mean.
-        return jnp.sqrt(jnp.maximum(nearest, 0) + self.softening) @ jnp.full(draws, 1 / draws)
+        return xp.sqrt(xp.maximum(nearest, 0) + self.softening) @ xp.full(draws, 1 / draws)
 
 
 def _squares(centred: Any, discount: Any) -> Any:
@@ -88,9 +100,17 @@ def _discount(
         sketch = rng.standard_normal(
             (len(centred), min(len(centred), _MOST_DIRECTIONS)), np.float32
         )
-        basis = np.linalg.qr(centred.T @ (centred @ np.linalg.qr(centred.T @ sketch).Q)).Q
+        basis = _orthonormal(centred.T @ (centred @ _orthonormal(centred.T @ sketch)))
     projected = centred @ basis
     variances, directions = np.linalg.eigh(projected.T @ projected)
     own = whitening * variances.clip(0)
     sphere = (1 - whitening) * np.square(centred).sum() / (used * width) + 1e-6
     return (basis @ directions * np.sqrt(own / (own + sphere))).astype(np.float32)
+
+
+def _orthonormal(columns: np.ndarray) -> np.ndarray:
+    """As QR gives them, but far sooner. Any that only rounding sets apart fade away."""
+    columns = columns.astype(float)
+    gram = columns.T @ columns
+    lower = np.linalg.cholesky(gram + (1e-13 * np.trace(gram) + 1e-30) * np.eye(len(gram)))
+    return (columns @ np.linalg.inv(lower).T).astype(np.float32)

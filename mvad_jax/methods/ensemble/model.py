@@ -79,8 +79,7 @@ class TableEnsemble:
 
     def score(self, params: EnsembleParams, cells: Cells) -> Float[Array, " n"]:
         readings = self.readings(params, cells)
-        rarity = jnp.sqrt(jnp.sum(jnp.maximum(readings.rarity, 0) ** 2, 1) + self.rarity_floor)
-        parts = [self.autoencoders.score(params.autoencoders, cells), rarity]
+        parts = [self.autoencoders.score(params.autoencoders, cells), self.rarity(readings)]
         for space, references in zip(self.spaces, params.references, strict=True):
             parts.append(self._distance(references, space.rows(readings)))
         offsets, weights, shift = params.scale
@@ -95,6 +94,11 @@ class TableEnsemble:
     def readings(self, params: EnsembleParams, cells: Cells) -> CellMeasures:
         """Each cell's size, rank and rarity."""
         return params.marginals.read(self.filled(params.autoencoders, cells), cells.observed)
+
+    def rarity(self, readings: CellMeasures) -> Any:
+        """Of each row. Works in NumPy if it is given NumPy."""
+        xp = readings.rarity.__array_namespace__()
+        return xp.sqrt(xp.sum(xp.maximum(readings.rarity, 0) ** 2, 1) + self.rarity_floor)
 
     def deviations(self, params: EnsembleParams, cells: Cells) -> Float[Array, "n d"]:
         """How much each cell sets its row apart, by all its readings and DERM's error."""
