@@ -51,7 +51,7 @@ def test_knots_do_not_depend_on_other_columns(table, kind):
 def test_features_do_not_depend_on_other_columns(table):
     def features(numbers):
         typed = read_training_table(numbers)
-        encoder = dataclasses.replace(CellEncoder.fit(typed), excuses=[])
+        encoder = dataclasses.replace(CellEncoder.fit(typed), excuses=[], by_chance=0)
         return encoder.encode(typed).reshape(ROWS, 2, -1)
 
     together = features(table)

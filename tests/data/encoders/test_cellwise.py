@@ -162,3 +162,34 @@ def test_a_sparse_column_is_measured_on_all_its_cells():
     column = np.full((100_000, 1), np.nan)
     column[:15, 0] = [*random().normal(70, 5, 14), 1e9]
     assert np.flatnonzero(Tails.fit(column, clean=False).oddness(column) > PLAIN).tolist() == [14]
+
+
+def highest_oddness(numbers):
+    table = read_training_table(numbers)
+    return np.expm1(CellEncoder.fit(table).encode(table)[:, numbers.shape[1] :]).max(1)
+
+
+@pytest.mark.parametrize("kind", ["gaps", "heavy tails", "rare flags"])
+def test_what_chance_scatters_over_a_wide_table_is_not_odd(kind):
+    rng, shape = random(), (100, 2000)
+    numbers = {
+        "gaps": np.where(rng.random(shape) < 0.002, np.nan, rng.normal(size=shape)),
+        "heavy tails": rng.lognormal(size=shape),
+        "rare flags": (rng.random(shape) < 0.01).astype(float),
+    }[kind]
+    numbers[7, 7] = 1e9
+    assert np.flatnonzero(highest_oddness(numbers) > PLAIN).tolist() == [7]
+
+
+def test_scattered_gaps_do_not_excuse_a_far_value():
+    numbers = random().normal(size=(100, 2000))
+    numbers[7, 7] = 1000
+    without_gaps = highest_oddness(numbers)[7]
+    numbers[np.arange(100), np.arange(100, 200)] = np.nan
+    assert highest_oddness(numbers)[7] == without_gaps > PLAIN
+
+
+def test_a_code_that_fills_a_third_of_one_of_many_columns_is_still_odd():
+    numbers = random().normal(70, 10, (300, 100))
+    numbers[:100, 7] = -999
+    assert np.flatnonzero(highest_oddness(numbers) > PLAIN).tolist() == [*range(100)]

@@ -11,7 +11,13 @@ from mvad_jax.data.columns.layout import Layout
 from mvad_jax.data.columns.typed import TypedTable
 from mvad_jax.data.encoders.categories import CategoryEncoder
 from mvad_jax.data.encoders.cellwise.classes import Classes
-from mvad_jax.data.encoders.cellwise.excuses import FEWEST_ROWS, LEVELS, Excuse, find_excuses
+from mvad_jax.data.encoders.cellwise.excuses import (
+    FEWEST_ROWS,
+    LEVELS,
+    Excuse,
+    by_chance,
+    find_excuses,
+)
 from mvad_jax.data.encoders.cellwise.scarcity import PLAINLY_ODD, scarcity
 from mvad_jax.data.encoders.cellwise.slots import Slots
 from mvad_jax.data.encoders.cellwise.tails import Tails
@@ -27,6 +33,7 @@ CODE_UNIT = 1 / 32
 _BLOCK_ROWS, _BLOCK_CELLS = 1024, 2**18
 _EXCUSE_CELLS = 2**21
 _MOST_EXCUSING = 64
+_FEW_SLOTS = 64
 _MOST_CODED = 20
 
 
@@ -56,6 +63,8 @@ class CellEncoder(ColumnEncoder):
     classes: list[Classes]
     absences: Absences
     excuses: list[Excuse]
+    by_chance: float = 0.0
+    """So much of any oddness is to be expected among this many columns."""
 
     @classmethod
     def fit(cls, table: TypedTable, clean: bool = False) -> Self:
@@ -72,10 +81,7 @@ class CellEncoder(ColumnEncoder):
             [],
         )
         sample = table[np.arange(0, len(table), len(table) * len(slots.all) // _EXCUSE_CELLS + 1)]
-        if not (coded := encoder._coded(slots.measured(sample))):
-            return encoder
-        _, oddness, levels = encoder._read(sample, coded)
-        return dataclasses.replace(encoder, excuses=find_excuses(oddness, levels))
+        return encoder._with_excuses(sample)
 
     @property
     def vocabularies(self) -> list[CategoryEncoder]:
@@ -90,7 +96,7 @@ class CellEncoder(ColumnEncoder):
 
         def compress(block: np.ndarray) -> None:
             odd = cells_where(block > 0)  # Few cells are.
-            block[odd] = np.log1p(block[odd]).clip(max=LIMIT)
+            block[odd] = np.log1p((block[odd] - self.by_chance).clip(0)).clip(max=LIMIT)
 
         in_threads(compress, [oddness[rows] for rows in _blocks(oddness)])
         return features
@@ -133,6 +139,19 @@ class CellEncoder(ColumnEncoder):
             first, last = self.spans[at - len(self.slots.measures)]
             values = first + values.astype(float).clip(0, 1) * (last - first)
         return slot.expected(table, values)
+
+    def _with_excuses(self, sample: TypedTable) -> Self:
+        coded = self._coded(self.slots.measured(sample))
+        excuses = find_excuses(*self._read(sample, coded)[1:]) if coded else []
+        encoder = dataclasses.replace(self, excuses=excuses)
+        if len(self.slots.all) <= _FEW_SLOTS:
+            return encoder
+        # Gaps come first and by themselves, since scattered ones are no excuse for a far value.
+        gap = self.absences.gap
+        gap = (gap - by_chance(sample.gaps() * gap)).clip(0)
+        encoder = dataclasses.replace(encoder, absences=self.absences._replace(gap=gap))
+        oddness = np.expm1(encoder.encode(sample)[:, -len(self.slots.all) :])
+        return dataclasses.replace(encoder, by_chance=by_chance(oddness))
 
     def _read(
         self, table: TypedTable, coded: set[int]
@@ -205,9 +224,9 @@ def _fit_absences(table: TypedTable) -> Absences:
     # Empty rows are odd however many they are, unless the columns' own gaps would make them.
     empty = _are_empty(table, *gaps).sum()
     counts = np.bincount(gaps[1], minlength=len(names)) - words
-    by_chance = rows * np.prod((counts[:used] - empty).clip(0) / rows) if used > 1 else empty
+    expected = rows * np.prod((counts[:used] - empty).clip(0) / rows) if used > 1 else empty
     return Absences(
-        scarcity(counts, rows), scarcity(words, rows, 0.1), float(scarcity(by_chance, rows))
+        scarcity(counts, rows), scarcity(words, rows, 0.1), float(scarcity(expected, rows))
     )
 
 
