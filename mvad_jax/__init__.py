@@ -44,6 +44,7 @@ if TYPE_CHECKING:
     from mvad_jax.detectors.vae import VAE as VAE
     from mvad_jax.detectors.vae import BetaVAE as BetaVAE
     from mvad_jax.detectors.vae import FactorVAE as FactorVAE
+    from mvad_jax.evaluation.comparison import evaluate as evaluate
     from mvad_jax.report import plots as plots
     from mvad_jax.report.page import write_report as write_report
     from mvad_jax.training import DivergenceError as DivergenceError
@@ -76,6 +77,7 @@ _MODULES = DETECTOR_MODULES | {
     "Detector": "detectors.base",
     "DivergenceError": "training",
     "NotFittedError": "detectors.interface",
+    "evaluate": "evaluation.comparison",
     "gradient_analysis": "detectors.gradients",
     "load": "detectors.base",
     "sweep": "detectors.sweep",

@@ -3,6 +3,7 @@
 import argparse
 import ast
 import csv
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -13,13 +14,30 @@ METHODS = {name.lower().removesuffix("detector"): name for name in mvad_jax.DETE
 FINDINGS_STATUS = 3
 
 
+def _method(text: str) -> str:
+    return text.lower().removesuffix("detector")
+
+
+_METHOD: dict[str, Any] = {
+    "type": _method,
+    "choices": METHODS,
+    "metavar": "NAME",
+    "help": ", ".join(METHODS),
+}
+_ANOMALY_VALUE: dict[str, Any] = {
+    "action": "append",
+    "metavar": "TEXT",
+    "help": "the label that marks an anomaly, such as fraud; any other is then normal",
+}
+
+
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"mvad: error: {printable(message)} (see {self.prog} --help)\n")
 
 
 def build_parser() -> argparse.ArgumentParser:
-    """The parser of all four commands."""
+    """The parser of all the commands."""
     parser = _Parser(prog="mvad", description="Find the odd rows of a table, and say why.")
     parser.add_argument("--version", action="version", version=mvad_jax.__version__)
     commands = parser.add_subparsers(dest="command", required=True)
@@ -31,8 +49,11 @@ def build_parser() -> argparse.ArgumentParser:
     detect = command("detect", "fit on a file, and rank its rows")
     fit = command("fit", "fit on a file, and save the model")
     score = command("score", "rank a file's rows with a saved model")
+    review = command("review", "teach a saved model from verdicts, and list rows to review next")
+    evaluate = command("evaluate", "compare detectors against a column of known answers")
 
-    score.add_argument("model", type=Path, metavar="MODEL", help="a file written by mvad fit")
+    for saved in (score, review):
+        saved.add_argument("model", type=Path, metavar="MODEL", help="a file written by mvad fit")
     fit.add_argument("-o", "--output", type=Path, required=True, metavar="MODEL")
     for ranking in (detect, score):
         ranking.add_argument(
@@ -49,9 +70,11 @@ def build_parser() -> argparse.ArgumentParser:
         ranking.add_argument("--report", type=Path, metavar="PAGE", help="write an HTML report")
         ranking.add_argument("--top", type=_count, default=10, metavar="N", help="rows to print")
     _add_batch_options(score)
+    _add_review_options(review)
+    _add_evaluation_options(evaluate)
     for training in (detect, fit):
-        _add_model_options(training)
-    for reading in (detect, fit, score):
+        _add_training_options(training)
+    for reading in (detect, fit, score, review, evaluate):
         _add_file_options(reading)
     return parser
 
@@ -69,18 +92,47 @@ def _add_batch_options(parser: argparse.ArgumentParser) -> None:
     add("--false-alarm-rate", type=float, metavar="RATE", help="for a model fitted on clean rows")
 
 
-def _add_model_options(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("the model").add_argument
+def _add_review_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--verdict", default="verdict", metavar="COLUMN", help="true, false or empty in each row")
+    add("--anomaly-value", **_ANOMALY_VALUE)
     add(
-        "--method",
-        type=_method,
-        choices=METHODS,
-        default="auto",
-        metavar="NAME",
-        help=", ".join(METHODS),
+        "--data",
+        nargs="+",
+        metavar="FILE",
+        help="the file that was scored, if FILE is a report's download or holds only some rows",
     )
-    add("--published", action="store_true", help="the method as its paper has it")
+    add("--top", type=_count, default=20, metavar="N", help="rows to review next")
+    add("--queue", type=Path, metavar="TABLE", help="write them, with a column for verdicts")
+    add("-o", "--output", type=Path, metavar="MODEL", help="default: the model is replaced")
+
+
+def _add_evaluation_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--truth", required=True, metavar="COLUMN", help="1 anomaly, 0 normal, empty unknown")
+    add("--anomaly-value", **_ANOMALY_VALUE)
+    add("-k", type=_count, metavar="N", help="for precision at k; default: the anomalies' number")
+    add("--train", nargs="+", metavar="FILE", help="fit on these rows, such as clean ones")
+    add("-o", "--output", type=Path, metavar="RESULTS", help="write the figures as .csv")
+    add("--curves", type=Path, metavar="PICTURE", help="draw ROC and precision curves as .png")
+    add = parser.add_argument_group("the models, besides auto and IsolationForest").add_argument
+    add("--method", action="append", default=[], **_METHOD)
+    add("--model", type=Path, action="append", default=[], help="a saved one, as it stands")
+    _add_model_options(add)
+    parser.set_defaults(label=None, checkpoint=None)
+
+
+def _add_training_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("the model").add_argument
+    add("--method", default="auto", **_METHOD)
     add("--checkpoint", metavar="FOLDER", help="save a long fit's progress, and resume from it")
+    add("--label", metavar="COLUMN", help="learn from 1 anomaly, 0 normal, empty unlabelled")
+    add("--anomaly-value", **_ANOMALY_VALUE)
+    _add_model_options(add)
+
+
+def _add_model_options(add: Callable[..., Any]) -> None:
+    add("--published", action="store_true", help="the method as its paper has it")
     add("--seed", type=_count, default=0, metavar="N")
     add(
         "--contamination",
@@ -106,13 +158,6 @@ def _add_model_options(parser: argparse.ArgumentParser) -> None:
         default=[],
         metavar="NAME=COLUMN,COLUMN",
         help="one view of the table; give two or more",
-    )
-    add("--label", metavar="COLUMN", help="learn from 1 anomaly, 0 normal, empty unlabelled")
-    add(
-        "--anomaly-value",
-        action="append",
-        metavar="TEXT",
-        help="the label that marks an anomaly, such as fraud; any other is then normal",
     )
     add(
         "--set",
@@ -157,10 +202,6 @@ def _add_file_options(parser: argparse.ArgumentParser) -> None:
         ("--month-first", "day_first", False, "01/02/2024 is in January"),
     ):
         add(flag, dest=setting, action="store_const", const=value, help=meaning)
-
-
-def _method(text: str) -> str:
-    return text.lower().removesuffix("detector")
 
 
 def _count(text: str) -> int:

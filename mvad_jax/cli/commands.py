@@ -13,12 +13,13 @@ import numpy as np
 
 import mvad_jax
 from mvad_jax.cli.arguments import FINDINGS_STATUS
+from mvad_jax.cli.evaluating import evaluation_lines
 from mvad_jax.cli.fitting import fit_detector
-from mvad_jax.cli.inputs import Input, read_input, repeated_table
+from mvad_jax.cli.inputs import Input, read_for_model, read_input, repeated_table
 from mvad_jax.cli.outputs import check_model_output, check_page_output, check_ranking_outputs
-from mvad_jax.cli.summary import model_lines, ranking_lines
+from mvad_jax.cli.reviewing import review_lines
+from mvad_jax.cli.summary import label_lines, model_lines, ranking_lines
 from mvad_jax.cli.terminal import printable
-from mvad_jax.data.encoders.views import ViewsEncoder
 from mvad_jax.data.files.output import write_blocks
 from mvad_jax.data.frames import as_table, with_names
 from mvad_jax.data.notices import naming
@@ -76,26 +77,33 @@ def fit(options: Namespace) -> None:
     given = _read(options)
     if isinstance(given.data, Stream):
         given = dataclasses.replace(given, data=given.data.unscored())
-    detector, _ = fit_detector(options, given)
+    detector, source = fit_detector(options, given)
     detector.save(options.output)
-    _print([f"Read {given}", *model_lines(detector), f"Saved {options.output}"])
+    lines = [*model_lines(detector), *label_lines(detector, source)]
+    _print([f"Read {given}", *lines, f"Saved {options.output}"])
 
 
 def score(options: Namespace) -> int:
     """Rank a file's rows with a saved model, and check them as a batch."""
     check_ranking_outputs(options, *options.files, options.model)
     detector = load(options.model)
-    if options.condition is not None and detector.fitted_.conditions is None:
-        raise ValueError(f"{options.model} was fitted without --condition")
     _move_threshold(options, detector)
-    encoder = detector.encoder_
-    views = list(encoder.encoders) if isinstance(encoder, ViewsEncoder) else []
-    given = _read(options, encoder.file_shape, views, encoder.used)
+    given = _with_maps_checked(options, read_for_model(options, detector))
     with naming(given.name):
         source = detector.open(given.data).source
         checked = detector.checked(source, condition=_condition(options, given))
     _report(options, detector, given, source, checked.scores, checked)
     return FINDINGS_STATUS if options.fail_on_findings and checked.findings else 0
+
+
+def review(options: Namespace) -> None:
+    """Teach a saved model from verdicts, and say which rows to look at next."""
+    _print(review_lines(options))
+
+
+def evaluate(options: Namespace) -> None:
+    """Compare detectors against known answers."""
+    _print(evaluation_lines(options))
 
 
 def _move_threshold(options: Namespace, detector: Detector) -> None:
@@ -110,7 +118,10 @@ def _move_threshold(options: Namespace, detector: Detector) -> None:
 
 
 def _read(options: Namespace, *model: Any) -> Input:
-    given = read_input(options, *model)
+    return _with_maps_checked(options, read_input(options, *model))
+
+
+def _with_maps_checked(options: Namespace, given: Input) -> Input:
     if getattr(options, "maps", None) and not given.holds_images:
         raise ValueError(f"--maps needs images, but {given.name} is a table")
     return given
@@ -129,7 +140,7 @@ def _report(
     checked: Checked | None = None,
 ) -> None:
     ranking = rank(detector, source, scores, options.top, _condition(options, given))
-    lines = [f"Read {given}", *model_lines(detector)]
+    lines = [f"Read {given}", *model_lines(detector), *label_lines(detector, source)]
     lines += ranking_lines(detector, source, ranking, given.place, options.top, checked)
     if options.output:
         write_blocks(options.output, _scored(detector, given, ranking))

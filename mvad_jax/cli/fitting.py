@@ -17,7 +17,9 @@ from mvad_jax.detectors.settings import FromPaper
 
 def fit_detector(options: Namespace, given: Input) -> tuple[Detector, Source]:
     """The fitted detector, and the input as it read it."""
-    detector = _configured(options, given)
+    if options.anomaly_value and options.label is None:
+        raise ValueError("--anomaly-value needs --label COLUMN")
+    detector = configured(options, given)
     known: dict[str, Any] = {}
     with naming(given.name):
         if options.label is not None:
@@ -31,9 +33,8 @@ def fit_detector(options: Namespace, given: Input) -> tuple[Detector, Source]:
         return detector.fit(source, **known), source
 
 
-def _configured(options: Namespace, given: Input) -> Detector:
-    if options.anomaly_value and options.label is None:
-        raise ValueError("--anomaly-value needs --label COLUMN")
+def configured(options: Namespace, given: Input) -> Detector:
+    """The detector that the options describe, not yet fitted."""
     views = dict(options.view) or given.views
     if len(dict(options.view)) < len(options.view):
         raise ValueError("each --view needs a name of its own")

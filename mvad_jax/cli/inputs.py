@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from mvad_jax.data.columns.results import latest_results
+from mvad_jax.data.encoders.views import ViewsEncoder
 from mvad_jax.data.files.options import FileOptions
 from mvad_jax.data.frames import as_table, with_names
 from mvad_jax.data.notices import naming
@@ -19,6 +20,7 @@ from mvad_jax.data.opening import names_dataset, open_input, read_table
 from mvad_jax.data.streams.stream import Stream
 from mvad_jax.data.table import Dataset, Name, Table
 from mvad_jax.data.views_join import join_views
+from mvad_jax.detectors.base import Detector
 from mvad_jax.report.privacy import is_among
 
 
@@ -40,6 +42,10 @@ class Input:
         """Whether every column of the file may be a feature."""
         return isinstance(_head(self.data), Table)
 
+    @property
+    def names(self) -> list[Name]:
+        return _head(self.table).names
+
     def column(self, name: str) -> pa.Array:
         cells = _head(self.table).select([name]).columns[0]
         if not isinstance(self.table, Stream):
@@ -60,8 +66,7 @@ class Input:
         return self.table.place(row)
 
     def __str__(self) -> str:
-        columns = len(_head(self.table).names)
-        what = "images" if self.holds_images else f"rows and {columns:,} columns"
+        what = "images" if self.holds_images else f"rows and {len(self.names):,} columns"
         return f"{len(self.table):,} {what} from {self.name}"
 
 
@@ -91,6 +96,15 @@ def read_input(
             return Input(file, table, table)
     with naming(file):
         return Input(file, data, repeated_table(data, 0))
+
+
+def read_for_model(options: Namespace, detector: Detector, *needed: Name) -> Input:
+    """The input for a saved model, with any more columns that are `needed`."""
+    if options.condition is not None and detector.fitted_.conditions is None:
+        raise ValueError(f"{options.model} was fitted without --condition")
+    encoder = detector.encoder_
+    views = list(encoder.encoders) if isinstance(encoder, ViewsEncoder) else []
+    return read_input(options, encoder.file_shape, views, [*encoder.used, *needed])
 
 
 def repeated_table(rows: Table | Dataset, first: int | None = None) -> Table:

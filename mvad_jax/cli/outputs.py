@@ -21,7 +21,7 @@ def check_ranking_outputs(options: Namespace, *inputs: str | Path) -> None:
     """The scores, the report and the maps of `detect` and `score`."""
     scores, page, maps = options.output, options.report, options.maps
     if scores not in (None, Path("-")):
-        _check(scores, SCORES_FILE, inputs)
+        check_output(scores, SCORES_FILE, inputs)
         check_table_name(scores)
     check_page_output(page, *inputs)
     if scores and page and scores.resolve() == page.resolve():
@@ -34,14 +34,15 @@ def check_page_output(output: Path | None, *inputs: str | Path) -> None:
     if output is not None:
         from mvad_jax.report.page import PAGE_FILE  # It brings matplotlib.
 
-        _check(output, PAGE_FILE, inputs)
+        check_output(output, PAGE_FILE, inputs)
 
 
 def check_model_output(output: Path, *inputs: str | Path) -> None:
-    _check(output, MODEL_FILE, inputs)
+    check_output(output, MODEL_FILE, inputs)
 
 
-def _check(output: Path, kind: FileKind, inputs: tuple[str | Path, ...]) -> None:
+def check_output(output: Path, kind: FileKind, inputs: tuple[str | Path, ...]) -> None:
+    """Any one file."""
     for path in inputs:
         if output.exists() and Path(path).exists() and output.samefile(path):
             raise ValueError(f"{output} is an input; choose another name for the output")

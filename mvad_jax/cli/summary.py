@@ -1,18 +1,27 @@
 """The lines that the commands print."""
 
 import itertools
+import shlex
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import numpy as np
+
 from mvad_jax.data.checks.findings import percent, sentences
+from mvad_jax.data.columns.label_like import label_like
+from mvad_jax.data.columns.typed import TypedTable
+from mvad_jax.data.encoders.views import Views
 from mvad_jax.data.notices import listed
+from mvad_jax.data.streams.stream import Stream
 from mvad_jax.detectors.base import Detector
 from mvad_jax.fitting.checking import Checked
 from mvad_jax.report.causes import groups_of
 from mvad_jax.report.events import events_of
+from mvad_jax.report.privacy import is_among
 from mvad_jax.report.ranking import Ranking
 
 _MOST_NAMES = 20
+_LOOKED_AT = 5000
 _MOST_GROUPS, _FEWEST_IN_GROUP = 5, 3
 
 
@@ -27,6 +36,28 @@ def model_lines(detector: Detector) -> Iterator[str]:
     if left_out := detector.left_out_:
         reasons = (f"{name} ({why})" for name, why in left_out.items())
         yield f"Left out ({len(left_out):,}): {listed(reasons, _MOST_NAMES)}"
+    yield from feedback_lines(detector)
+
+
+def feedback_lines(detector: Detector) -> Iterator[str]:
+    """What the model has been taught, if anything."""
+    if (feedback := detector.fitted_.feedback) and feedback.adjustment:
+        real = feedback.adjustment.verdicts.confirmed
+        yield f"Feedback in all: {real.sum():,} rows confirmed, and {np.sum(~real):,} rejected"
+
+
+def label_lines(detector: Detector, source: Any) -> Iterator[str]:
+    """A warning of each feature that looks like the answer, unless the user gave it a type."""
+    some = np.arange(0, len(source), len(source) // _LOOKED_AT + 1)
+    if isinstance(source, Stream):  # Its start, since other rows may take a pass over the file.
+        some = np.arange(min(len(source), source.block_rows, _LOOKED_AT))
+    rows = detector.open(source).take(some) if detector.encoder_.used else None
+    tables = rows.tables.values() if isinstance(rows, Views) else [rows]
+    for name in (n for own in tables if isinstance(own, TypedTable) for n in label_like(own)):
+        if not is_among(name, detector.column_types or ()):
+            own = shlex.quote(str(name))
+            yield f"Warning: {name} looks like a label, and the model uses it as a feature"
+            yield f"  If it is one, fit with --ignore {own}, or run mvad evaluate --truth {own}"
 
 
 def ranking_lines(
@@ -52,20 +83,20 @@ def ranking_lines(
     if events:
         yield f"Events: {total:,}, each a run of flagged rows"
         spans = {own.peak: f"{own.span}, {own.rows:,} flagged" for own in events}
-        yield from _table(ranking, spans)
+        yield from table_lines(ranking, spans)
         return
     if checked is not None and any(finding.flags for finding in checked.findings):
         others = [*itertools.islice(_unexplained(ranking, checked), top)]
         if others:
             yield from ("", "The highest rows that this does not explain:")
-        yield from _table(ranking, {row: place(row) for row in others})
+        yield from table_lines(ranking, {row: place(row) for row in others})
         return
     groups = groups_of(detector, source, ranking, _MOST_GROUPS)
     if groups := [group for group in groups if len(group.rows) >= _FEWEST_IN_GROUP]:
         explained = len(ranking.causes)
         yield "Causes:" if explained >= count else f"Causes, in the {explained:,} highest rows:"
         yield from (f"  {len(group.rows):,} rows: {group}" for group in groups)
-    yield from _table(ranking, {row: place(row) for row in ranking.top(top).tolist()})
+    yield from table_lines(ranking, {row: place(row) for row in ranking.top(top).tolist()})
 
 
 def _unexplained(ranking: Ranking, checked: Checked) -> Iterator[int]:
@@ -79,7 +110,8 @@ def _unexplained(ranking: Ranking, checked: Checked) -> Iterator[int]:
             yield row
 
 
-def _table(ranking: Ranking, places: dict[int, str]) -> Iterator[str]:
+def table_lines(ranking: Ranking, places: dict[int, str]) -> Iterator[str]:
+    """These rows in this order, each with its score, flag and reason."""
     if places:
         width = max(map(len, places.values()))
         yield ""

@@ -37,7 +37,7 @@ def read_labels(labels: Any, rows: int, anomaly_value: Any = None) -> np.ndarray
     return codes
 
 
-def read_verdicts(verdicts: Any, rows: int) -> np.ndarray:
+def read_verdicts(verdicts: Any, rows: int, anomaly_value: Any = None) -> np.ndarray:
     """The same for a review, in which any rows may be anomalies. One verdict stands for all.
 
     >>> read_verdicts(["Yes", "", "FALSE"], 3).tolist(), read_verdicts(0, 2).tolist()
@@ -45,7 +45,9 @@ def read_verdicts(verdicts: Any, rows: int) -> np.ndarray:
     """
     if np.isscalar(verdicts):
         return _codes([verdicts], 1).repeat(rows)
-    return _codes(verdicts, rows) if rows or len(verdicts) else np.zeros(0, np.int8)
+    if not rows and not len(verdicts):
+        return np.zeros(0, np.int8)
+    return _codes(verdicts, rows, anomaly_value)
 
 
 def split_labels(data: Any, column: Name, anomaly_value: Any = None) -> tuple[Any, np.ndarray]:

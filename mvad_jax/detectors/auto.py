@@ -13,6 +13,8 @@ from mvad_jax.fitting.fitted import Choice
 from mvad_jax.fitting.plan import Inputs, Plan
 from mvad_jax.storable import storable
 
+_FEW_LABELS = 200
+
 
 @storable
 class AutoDetector(Detector):
@@ -39,15 +41,21 @@ class AutoDetector(Detector):
         """Learn what is normal. `y` is ignored.
 
         `labels` holds 1 for a known anomaly, 0 for a known normal row, and -1 or nothing for the
-        rest; or it names the column that does. `condition` is each row's known class.
+        rest; or it names the column that does. Up to 200 labels are taken as `feedback`, and more
+        train SPADE. `condition` is each row's known class.
         """
         return self._fit(X, labels, condition)
 
     def plan(self, inputs: Inputs) -> Plan:
+        as_verdicts = _labels_are_verdicts(inputs)
+        inputs = inputs._replace(labelled=bool(inputs.labelled) and not as_verdicts)
         kind, reason = _best_kind(inputs, clean=self.contamination == 0)
+        reason += ", with the labels as feedback" * as_verdicts
         pace = pace_of(kind()) | pace_of(self)
         chosen = self.settings_as(kind, devices=None, **pace)
-        return chosen.plan(inputs)._replace(choice=Choice(chosen, reason))
+        return chosen.plan(inputs)._replace(
+            choice=Choice(chosen, reason), labels_are_verdicts=as_verdicts
+        )
 
     @property
     def choice_(self) -> str:
@@ -72,13 +80,20 @@ class AutoDetector(Detector):
         return getattr(self.chosen_, name)
 
 
+def _labels_are_verdicts(inputs: Inputs) -> bool:
+    """A few labels are too few to train on. SPADE also takes neither views nor a condition."""
+    if not inputs.labelled or inputs.kind == "photographs":
+        return False
+    return inputs.labelled <= _FEW_LABELS or inputs.kind == "views" or inputs.conditioned
+
+
 def _best_kind(inputs: Inputs, clean: bool) -> tuple[type[Detector], str]:
     kind, labelled, conditioned = inputs
     views = kind == "views"
     if views + labelled + conditioned > 1:
-        raise ValueError("no one method takes two of views, labels and a condition; give one")
+        raise ValueError("no one method takes both views and a condition; give one")
     if labelled:
-        return mvad_jax.SPADE, "SPADE, because some rows are labelled"
+        return mvad_jax.SPADE, "SPADE, because many rows are labelled"
     if conditioned:
         return mvad_jax.DCVAE, "DCVAE, because each row has a condition"
     if views and clean:

@@ -32,7 +32,8 @@ from mvad_jax.detectors.settings import (
     one_of,
     setting,
 )
-from mvad_jax.fitting.devices import Devices
+from mvad_jax.fitting.devices import Devices, scoring_devices
+from mvad_jax.fitting.feedback import with_labels
 from mvad_jax.fitting.fit import Job, with_threshold
 from mvad_jax.fitting.fitted import FIXED, Fitted, ThresholdRule
 from mvad_jax.fitting.plan import Inputs, Plan
@@ -186,11 +187,13 @@ def fit_all(
     jobs = [_job(detector, given.inputs) for detector in detectors]
     results = fit_together(jobs, given, first.checkpoint, first.devices, first.progress)
     failures = {}
-    for detector, result in zip(detectors, results, strict=True):
-        if isinstance(result, Fitted):
-            detector.attach(result)
-        else:
+    for detector, job, result in zip(detectors, jobs, results, strict=True):
+        if not isinstance(result, Fitted):
             failures[detector] = result
+        elif job.plan.labels_are_verdicts:
+            detector.attach(with_labels(result, given, scoring_devices(first.devices)))
+        else:
+            detector.attach(result)
     return failures
 
 

@@ -14,6 +14,7 @@ from mvad_jax.data.encoders.encoder import Encoder, Features
 from mvad_jax.fitting.scorer import Scorer, to_cells
 from mvad_jax.methods.feedback.descriptor import Describer, Describing, Roles, flattened
 from mvad_jax.methods.feedback.model import Adjustment
+from mvad_jax.methods.feedback.queue import Prospects
 from mvad_jax.methods.feedback.space import Places, RowSpace
 from mvad_jax.numerics.sampling import fixed_sample
 from mvad_jax.storable import storable
@@ -58,6 +59,15 @@ class Feedback(NamedTuple):
     def scores(self, rows: np.ndarray, scores: np.ndarray) -> np.ndarray:
         """`moved`, for any number of rows."""
         return np.concatenate(self.in_blocks(self.moved, rows, scores))
+
+    def entries(self, rows: np.ndarray, scores: np.ndarray) -> np.ndarray:
+        """Each row's place among the verdicts, or -1 if it has had none."""
+
+        def find(*some: np.ndarray) -> np.ndarray:
+            assert self.adjustment is not None
+            return Prospects.of(self.places(*some), self.adjustment).copy_of
+
+        return np.concatenate(self.in_blocks(find, rows, scores))
 
 
 @dataclasses.dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """A fit after verdicts on some rows: its scores and threshold, its reasons, and its queue."""
 
 import dataclasses
+from collections.abc import Sequence
 from typing import Any
 
 import jax
@@ -10,9 +11,10 @@ from mvad_jax.data.encoders.encoder import Features
 from mvad_jax.data.notices import tell
 from mvad_jax.data.rows import Rows
 from mvad_jax.fitting.descriptors import Feedback, blamed_places, described
-from mvad_jax.fitting.fit import with_threshold
+from mvad_jax.fitting.fit import score_rows, with_threshold
 from mvad_jax.fitting.fitted import Fitted
 from mvad_jax.fitting.plan import tail_threshold
+from mvad_jax.fitting.training_set import TrainingSet
 from mvad_jax.methods.feedback import fit as posterior
 from mvad_jax.methods.feedback import queue
 from mvad_jax.methods.template import Attribution
@@ -21,6 +23,8 @@ from mvad_jax.numerics.blocks import join_rows, take_rows
 _FEWEST_TO_PLACE = 200
 _RAISED = 0.5
 _DISCOUNT = 3.0
+_SAME_SCORE = 2e-3
+_ROUNDS_RECALLED = 20
 
 
 def with_feedback(fitted: Fitted, rows: Rows, verdicts: np.ndarray, condition: Any) -> Fitted:
@@ -39,6 +43,17 @@ def with_feedback(fitted: Fitted, rows: Rows, verdicts: np.ndarray, condition: A
     adjustment = posterior.fit(feedback.space, posterior.latest(known))
     feedback = feedback._replace(adjustment=posterior.held_to(adjustment, fitted.threshold))
     return _rescored(_keeping_its_promise(fitted, feedback))
+
+
+def with_labels(fitted: Fitted, given: TrainingSet, devices: Sequence[Any]) -> Fitted:
+    """A new fit, after a first round of verdicts that are its own rows' labels."""
+    taught = with_feedback(fitted, given.rows, *given.known)
+    if fitted.all_scores is not None and taught.feedback:
+        scores = score_rows(taught, given.rows, given.known.condition, devices)
+        feedback = taught.feedback._replace(outdates_scores=False)
+        taught = dataclasses.replace(taught, feedback=feedback, all_scores=scores)
+    is_a_share = fitted.rule.contamination not in ("auto", 0)
+    return with_threshold(taught, fitted.rule, tail_threshold) if is_a_share else taught
 
 
 def review_queue(fitted: Fitted, rows: Rows, condition: Any, count: int) -> np.ndarray:
@@ -100,6 +115,21 @@ def moved_reasons(
     return why._replace(blame=jax.tree.unflatten(structure, split)), raised
 
 
+def ever_scored(fitted: Fitted, source: Any, condition: Any, written: np.ndarray) -> np.ndarray:
+    """Which rows have had these scores, now or before a recent round, or else have a verdict."""
+    own, scores = _described(fitted, fitted.encoder.encode(source), condition)
+    slack = _SAME_SCORE * (abs(written) + np.subtract(*np.quantile(fitted.reference, (0.9, 0.1))))
+    found = abs(scores - written) <= slack
+    if (feedback := fitted.feedback) is None or (now := feedback.adjustment) is None:
+        return found
+    found |= feedback.entries(own, scores) >= 0
+    for last in np.unique(now.verdicts.rounds)[::-1][:_ROUNDS_RECALLED]:
+        if not found.all():
+            then = posterior.fit(now.space, take_rows(now.verdicts, now.verdicts.rounds <= last))
+            found |= abs(feedback._replace(adjustment=then).scores(own, scores) - written) <= slack
+    return found
+
+
 def _described(fitted: Fitted, features: Features, condition: Any) -> tuple[np.ndarray, np.ndarray]:
     """Rows as feedback sees them, and their method's own scores.
 
@@ -140,10 +170,7 @@ def _keeping_its_promise(fitted: Fitted, feedback: Feedback) -> Fitted:
             )
         return fitted
     rows, scores = own.rows[own.held_out], own.scores[own.held_out]
-    found = feedback.in_blocks(
-        lambda *some: queue.Prospects.of(feedback.places(*some), adjustment).copy_of, rows, scores
-    )
-    clean = ~np.append(adjustment.verdicts.confirmed, False)[np.concatenate(found)]
+    clean = ~np.append(adjustment.verdicts.confirmed, False)[feedback.entries(rows, scores)]
     if not clean.any():
         return fitted
     fitted = dataclasses.replace(fitted, calibration=feedback.scores(rows[clean], scores[clean]))

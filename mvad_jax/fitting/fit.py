@@ -52,6 +52,8 @@ def fit(job: Job, given: TrainingSet, devices: Sequence[Any]) -> Training[Fitted
     if rule.contamination == 0:
         lateness = given.profile.lateness(given.held)
         trained_on, held_out = hold_out(rng, given.uniform, known, rule.false_alarm_rate, lateness)
+        if plan.labels_are_verdicts:
+            trained_on = trained_on[known.labels[trained_on] != 1]
     seen, pool = trained_on, np.arange(len(given.held)) if trained_on is None else trained_on
     if len(pool) > plan.most_rows:
         seen = some_of(rng, pool, plan.most_rows)

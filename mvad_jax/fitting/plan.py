@@ -18,7 +18,8 @@ class Inputs(NamedTuple):
     """What `fit` was given: a "table", "views" or "images", and what is known of each row."""
 
     kind: str = "table"
-    labelled: bool = False
+    labelled: int = 0
+    """How many rows have a label."""
     conditioned: bool = False
 
 
@@ -43,4 +44,6 @@ class Plan(NamedTuple):
     epochs_need_memory: bool = False
     """Whether epochs were asked for that cannot pass over an input too large to hold."""
     keeps_source: bool = False
+    labels_are_verdicts: bool = False
+    """Whether the method learns without the labels, which are then given as feedback."""
     choice: Choice | None = None

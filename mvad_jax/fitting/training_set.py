@@ -69,7 +69,8 @@ class TrainingSet:
             self.sampled, self.uniform = sample_rows(len(rows), rows.stream.sample_rows, self.known)
             self.held = reader(rows.stream.read(self.sampled))
         self.held_known: Annotations = take_rows(self.known, self.sampled)
-        self.inputs = Inputs(kind_of(self.held), labels is not None, condition is not None)
+        labelled = 0 if labels is None else int(np.sum(self.known.labels >= 0))
+        self.inputs = Inputs(kind_of(self.held), labelled, condition is not None)
         self._encodings: dict[Any, Encoded] = {}
 
     @functools.cached_property

@@ -6,7 +6,7 @@ Names are drawn as written, so "$" never starts mathematics. A character that no
 out. After installing a font, delete `fontlist-*.json` in `matplotlib.get_cachedir()`.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 import matplotlib as mpl
@@ -26,8 +26,10 @@ if TYPE_CHECKING:
 
 __all__ = [
     "outlier_kinds",
+    "precision_curves",
     "reasons",
     "residual_map",
+    "roc_curves",
     "scores",
     "scores_by_row",
     "training_curve",
@@ -36,6 +38,7 @@ __all__ = [
 
 _ORDINARY, _FLAGGED, _LINE, _RULE = "#9db2c9", "#c8372d", "#2b5c8f", "#1d2733"
 _VIEW_COLOURS = ("#2b5c8f", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#6b5b4d")
+_CHANCE: dict[str, Any] = {"color": _ORDINARY, "linewidth": 1, "linestyle": (0, (4, 3))}
 _BINS = 60
 _MOST_POINTS = 500
 _MOST_CURVES = 8
@@ -168,6 +171,47 @@ def residual_map(image: Any, residual: Any, *, peak: float = 0.0, ax: Axes | Non
     return ax
 
 
+def roc_curves(evaluation: "pd.DataFrame", *, ax: Axes | None = None) -> Axes:
+    """From `evaluate`, each detector's recall against its false alarms. A dot marks its flags."""
+    ax = _axes(ax)
+    ax.plot([0, 1], [0, 1], **_CHANCE)
+    normals = evaluation.attrs.get("rows", 0) - evaluation.attrs.get("anomalies", 0)
+    for line, curve, style in _curves(evaluation):
+        ax.plot([0, *curve["false_alarm_rate"]], [0, *curve["recall"]], **style)
+        false = line["flagged"] * (1 - np.nan_to_num(line["precision"]))
+        ax.plot(false / normals, line["recall"], "o", color=style["color"], clip_on=False)
+    return _dress_curves(ax, evaluation["auroc"], "AUROC", "Normal rows flagged", "Recall")
+
+
+def precision_curves(evaluation: "pd.DataFrame", *, ax: Axes | None = None) -> Axes:
+    """From `evaluate`, each detector's precision against its recall. A dot marks its flags."""
+    ax = _axes(ax)
+    for line, curve, style in _curves(evaluation):
+        precision = curve["precision"]
+        ax.step([0, *curve["recall"]], [precision[0], *precision], where="pre", **style)
+        ax.plot(line["recall"], line["precision"], "o", color=style["color"], clip_on=False)
+    ax.axhline(evaluation.attrs["anomalies"] / evaluation.attrs["rows"], **_CHANCE)
+    return _dress_curves(ax, evaluation["average_precision"], "AP", "Recall", "Precision")
+
+
+def _curves(evaluation: "pd.DataFrame") -> Iterator[tuple[Any, Any, dict[str, Any]]]:
+    if "curves" not in evaluation.attrs:
+        raise ValueError("expected the table that evaluate returns")
+    for at, (name, line) in enumerate(evaluation.iterrows()):
+        turn, colour = divmod(at, len(_VIEW_COLOURS))
+        style = {"color": _VIEW_COLOURS[colour], "linestyle": ("-", "--", ":")[turn % 3]}
+        yield line, evaluation.attrs["curves"][name], style | {"label": "curve"}
+
+
+def _dress_curves(ax: Axes, figures: "pd.Series", title: str, across: str, up: str) -> Axes:
+    names = [f"{legible(name, 24)} ({title} {value:.3f})" for name, value in figures.items()]
+    _legend(ax, [line for line in ax.lines if line.get_label() == "curve"], names, 40, columns=2)
+    ax.set(xlabel=across, ylabel=up, xlim=(-0.01, 1.01), ylim=(-0.01, 1.01))
+    for axis in (ax.xaxis, ax.yaxis):
+        axis.set_major_formatter(PercentFormatter(1))
+    return ax
+
+
 def _axes(ax: Axes | None) -> Axes:
     if ax is None:
         from matplotlib import pyplot
@@ -223,14 +267,16 @@ def _stacked_bars(ax: Axes, names: Any, by_view: dict[str, Any]) -> None:
     _legend(ax, bars, [f"view {view}" if view.isdecimal() else view for view in by_view], 14)
 
 
-def _legend(ax: Axes, handles: list[Any], names: list[Any], width: int = 30) -> None:
+def _legend(
+    ax: Axes, handles: list[Any], names: list[Any], width: int = 30, columns: int = 3
+) -> None:
     """Above the plot, where it hides nothing."""
     legend = ax.legend(
         handles,
         [""] * len(handles),
         loc="lower left",
         bbox_to_anchor=(0, 1),
-        ncols=3,
+        ncols=columns,
         frameon=False,
         fontsize="small",
         borderpad=0,

@@ -10,7 +10,6 @@ from numpy.testing import assert_allclose
 from PIL import Image
 
 import mvad_jax as mv
-from mvad_jax.cli import main
 from mvad_jax.cli.arguments import build_parser
 from mvad_jax.cli.inputs import read_input
 from mvad_jax.testing import samples
@@ -18,26 +17,6 @@ from mvad_jax.testing import samples
 pytestmark = pytest.mark.xdist_group("command")
 
 ADDED = ["anomaly_score", "is_anomaly", "p_value", "reason"]
-
-
-@pytest.fixture
-def mvad(capsys, tmp_path, monkeypatch):
-    """Run the command in a folder that holds orders.csv, whose line 12 has a wild price."""
-    monkeypatch.chdir(tmp_path)
-    orders = samples.orders()
-    orders.loc[10, "price"] = 9000
-    orders.to_csv("orders.csv", index=False)
-
-    def run(command, status=0):
-        try:
-            result = main(command.split())
-        except SystemExit as stop:
-            result = stop.code
-        printed = capsys.readouterr()
-        assert result == status, printed.err
-        return printed.err if status else printed.out
-
-    return run
 
 
 def test_detect(mvad):
@@ -183,7 +162,7 @@ def test_labels(mvad):
     known = pd.read_csv("orders.csv").assign(verdict=["ok"] * 10 + ["Fraud"] + [None] * 389)
     known.to_csv("known.csv", index=False)
     summary = mvad("detect known.csv --label verdict --anomaly-value fraud -o scores.csv")
-    assert re.search(r"Method: SPADE.*Left out.*verdict", summary, re.DOTALL)
+    assert re.search(r"labels as feedback.*Left out.*verdict.*1 rows confirmed", summary, re.DOTALL)
     assert pd.read_csv("scores.csv")["anomaly_score"].idxmax() == 10
     assert "--anomaly-value" in mvad("detect known.csv --label verdict", status=1)
 

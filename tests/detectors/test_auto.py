@@ -23,7 +23,7 @@ SOME_LABELS = np.where(np.arange(400) <= 40, 0, -1)
         ("CGAE", X, {"views": {"left": [0, 1, 2, 3], "right": [4, 5, 6, 7]}}, {}),
         ("MultiVAE", {"left": X[:, :4], "right": X[:, 4:]}, {"contamination": 0}, {}),
         ("RDA", samples.stripes(400)[0], {}, {}),
-        ("SPADE", X, {}, {"labels": SOME_LABELS}),
+        ("SPADE", X, {}, {"labels": np.where(np.arange(400) <= 200, 0, -1)}),
         ("DCVAE", X, {}, {"condition": np.arange(400) % 2}),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -49,8 +49,17 @@ def test_labels_count_only_when_given_by_name():
     assert_array_equal(mv.AutoDetector().fit(X, TRUTH).decision_scores_, scores)
     labelled = mv.AutoDetector().fit(samples.frame().assign(known=SOME_LABELS), labels="known")
     assert labelled.encoder_.used == samples.COLUMNS
-    with pytest.raises(ValueError, match="two of views, labels and a condition"):
-        mv.AutoDetector().fit([X, X], labels=SOME_LABELS)
+    with pytest.raises(ValueError, match="both views and a condition"):
+        mv.AutoDetector().fit([X, X], condition=np.arange(400) % 2)
+
+
+def test_a_few_labels_are_feedback_to_the_same_model():
+    labels = np.where(np.isin(np.arange(400), [0, 1, 2, 398, 399]), TRUTH, -1)
+    taught = mv.AutoDetector().fit(X).feedback(X, labels)
+    labelled = mv.AutoDetector().fit(X, labels=labels)
+    assert labelled.choice_.endswith("with the labels as feedback")
+    assert_array_equal(labelled.decision_scores_, taught.decision_scores_)
+    assert mv.AutoDetector(contamination=0.1).fit(X, labels=labels).labels_.sum() == 40
 
 
 def test_before_fitting_and_for_what_the_choice_lacks():

@@ -77,6 +77,17 @@ def write_blocks(path: Path, blocks: Iterable[Table]) -> None:
                 _write_rows(file, [cells.slice(start, size) for cells in table.columns], delimiter)
 
 
+def without_apostrophes(cells: pa.Array) -> pa.Array:
+    """Cells that were read from an output, without what kept a spreadsheet from running them."""
+    if not (pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type)):
+        return cells
+    if not pc.any(pc.starts_with(cells, "'")).as_py():
+        return cells
+    rest = pc.utf8_slice_codeunits(cells, 1)
+    added = pc.and_(pc.starts_with(cells, "'"), pc.match_substring_regex(rest, _FORMULA))
+    return pc.if_else(added, rest, cells)
+
+
 def _write_parquet(file: IO[bytes], blocks: Iterator[Table]) -> None:
     import pyarrow.parquet
 

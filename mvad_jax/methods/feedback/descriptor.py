@@ -89,7 +89,6 @@ def flattened(features: PyTree) -> Float[Any, "n d"]:
 
 def _pooled(images: Any) -> Any:
     xp = images.__array_namespace__()
-    images = xp.where(xp.isnan(images), 0, images)
     for axis in (1, 2):
         bands = xp.array_split(images, min(_GRID, images.shape[axis]), axis)
         images = xp.stack([band.mean(axis) for band in bands], axis)

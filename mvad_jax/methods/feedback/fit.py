@@ -31,13 +31,16 @@ def gathered(places: Places, anomalous: np.ndarray, earlier: Adjustment | None) 
     _, first, entry = np.unique(keys.view(f"V{keys[0].nbytes}"), True, True)
     reviews = np.bincount(entry.ravel())
     anomalies = np.bincount(entry.ravel(), anomalous).astype(int)
-    new = Verdicts(take_rows(places, first), anomalies, reviews - anomalies, reviews.copy())
+    rounds = np.full(len(first), earlier.verdicts.rounds.max() + 1 if earlier else 0)
+    new = Verdicts(take_rows(places, first), anomalies, reviews - anomalies, reviews, rounds)
     new = take_rows(new, np.argsort(new.places.height, kind="stable"))
     if earlier is None:
         return new
     distances = Points.of(earlier.space, new.places).distances(earlier.points)
     nearest, same = earlier.matches(new.places, distances)
     new.reviews[same] += earlier.verdicts.reviews[nearest[same]]
+    repeated = same & (new.confirmed == earlier.verdicts.confirmed[nearest])
+    new.rounds[repeated] = earlier.verdicts.rounds[nearest[repeated]]
     kept = np.delete(np.arange(len(earlier.weights)), nearest[same])
     return join_rows([take_rows(earlier.verdicts, kept), new])
 

@@ -94,6 +94,8 @@ class Verdicts(NamedTuple):
     """How many copies had each verdict in the latest round that held the row."""
     reviews: Int[Any, " m"]
     """How many copies were reviewed in all rounds."""
+    rounds: Int[Any, " m"]
+    """The round since which the verdict has stood, from 0."""
 
     @property
     def confirmed(self) -> Bool[Any, " m"]:

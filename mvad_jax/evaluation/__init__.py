@@ -1,0 +1,1 @@
+"""Detectors measured against known answers, which none of them sees."""
