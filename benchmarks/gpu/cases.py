@@ -32,7 +32,7 @@ class Size(NamedTuple):
     """Where the peer also runs under `torch.compile`, which takes long to start."""
 
 
-FULL = Size(20_480, 4096, 2**22, None, 25, (1, 8, 64, 1024), (1024, 8, 64, 1))
+FULL = Size(20_480, 2048, 2**22, None, 25, (1, 8, 64, 1024), (1024, 8, 64, 1))
 QUICK = Size(512, 64, 2**14, 1, 1, (1, 8), ())
 
 
@@ -46,11 +46,12 @@ def table(rows: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def images(count: int) -> tuple[np.ndarray, np.ndarray]:
-    """A bright bar across a noisy gradient. In one image of 50 it stands upright."""
+    """A bright bar across a noisy gradient. One image in 50 also has a faint upright line."""
     rng, truth = np.random.default_rng(0), np.arange(count) % 50 == 0
-    x = rng.integers(0, 90, (count, SIDE, SIDE)) + 3 * np.arange(SIDE)[:, None]
+    x = rng.integers(0, 40, (count, SIDE, SIDE)) + 3 * np.arange(SIDE)[:, None]
     for image, odd, place in zip(x, truth, rng.integers(SIDE - 2, size=count), strict=True):
-        (image.T if odd else image)[place : place + 2] += 40
+        image[place : place + 2] += 80
+        image[:, place] += 40 * odd
     return x.astype(np.uint8), truth
 
 
