@@ -11,7 +11,7 @@ from sklearn.metrics import roc_auc_score
 import mvad_jax as mv
 from experiments.study import Study, summarise
 
-SEEDS = 3
+SEEDS = 2
 CLEAN_ROWS = 400
 
 

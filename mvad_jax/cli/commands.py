@@ -139,7 +139,8 @@ def _report(
     scores: np.ndarray,
     checked: Checked | None = None,
 ) -> None:
-    ranking = rank(detector, source, scores, options.top, _condition(options, given))
+    condition = _condition(options, given)
+    ranking = rank(detector, source, scores, options.top, condition, every=bool(options.output))
     lines = [f"Read {given}", *model_lines(detector), *label_lines(detector, source)]
     lines += ranking_lines(detector, source, ranking, given.place, options.top, checked)
     if options.output:

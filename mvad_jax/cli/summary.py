@@ -1,6 +1,5 @@
 """The lines that the commands print."""
 
-import itertools
 import shlex
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -15,7 +14,7 @@ from mvad_jax.data.notices import listed
 from mvad_jax.data.streams.stream import Stream
 from mvad_jax.detectors.base import Detector
 from mvad_jax.fitting.checking import Checked
-from mvad_jax.report.causes import groups_of
+from mvad_jax.report.causes import changed_rows, groups_of
 from mvad_jax.report.events import events_of
 from mvad_jax.report.privacy import is_among
 from mvad_jax.report.ranking import Ranking
@@ -79,35 +78,25 @@ def ranking_lines(
         yield f"Batch: {'differs from training' if findings else 'no findings'}"
         yield from findings
 
+    if not (changed := changed_rows(ranking, checked)):
+        groups = groups_of(detector, source, ranking, _MOST_GROUPS)
+        if groups := [group for group in groups if len(group.rows) >= _FEWEST_IN_GROUP]:
+            held = len(ranking.causes)
+            yield "Causes:" if held >= count else f"Causes, in the {held:,} highest rows:"
+            yield from (f"  {len(group.rows):,} rows: {group}" for group in groups)
+
     events, total = events_of(detector, source, ranking, place, top)
     if events:
         yield f"Events: {total:,}, each a run of flagged rows"
-        spans = {own.peak: f"{own.span}, {own.rows:,} flagged" for own in events}
-        yield from table_lines(ranking, spans)
-        return
-    if checked is not None and any(finding.flags for finding in checked.findings):
-        others = [*itertools.islice(_unexplained(ranking, checked), top)]
-        if others:
+        places = {own.peak: f"{own.span}, {own.rows:,} flagged{own.mostly}" for own in events}
+    elif changed:
+        told = set(changed.rows)
+        others = [row for row in ranking.causes if ranking.flagged[row] and row not in told]
+        if places := {row: place(row) for row in others[:top]}:
             yield from ("", "The highest rows that this does not explain:")
-        yield from table_lines(ranking, {row: place(row) for row in others})
-        return
-    groups = groups_of(detector, source, ranking, _MOST_GROUPS)
-    if groups := [group for group in groups if len(group.rows) >= _FEWEST_IN_GROUP]:
-        explained = len(ranking.causes)
-        yield "Causes:" if explained >= count else f"Causes, in the {explained:,} highest rows:"
-        yield from (f"  {len(group.rows):,} rows: {group}" for group in groups)
-    yield from table_lines(ranking, {row: place(row) for row in ranking.top(top).tolist()})
-
-
-def _unexplained(ranking: Ranking, checked: Checked) -> Iterator[int]:
-    """The flagged rows, highest first, but for those of the change that explains most of them."""
-    told = {key for finding in checked.findings if finding.flags for key in finding.blamed}
-    copied = set(checked.survey.copies.prints.tolist()) if (None, None) in told else set()
-    for row, causes in ranking.causes.items():
-        blamed = told.intersection((cause.view, cause.column) for cause in causes)
-        is_copy = bool(copied) and int(checked.survey.prints[row]) in copied
-        if ranking.flagged[row] and not blamed and not is_copy:
-            yield row
+    else:
+        places = {row: place(row) for row in ranking.top(top).tolist()}
+    yield from table_lines(ranking, places)
 
 
 def table_lines(ranking: Ranking, places: dict[int, str]) -> Iterator[str]:

@@ -33,4 +33,4 @@ class Events(NamedTuple):
     def highest(self, count: int) -> Self:
         """Those with the highest peaks, highest first."""
         order = np.argsort(-self.score, kind="stable")[:count]
-        return self._make(own[order] for own in self)
+        return type(self)(*(own[order] for own in self))

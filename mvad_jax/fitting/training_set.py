@@ -77,7 +77,7 @@ class TrainingSet:
     def profile(self) -> Profile:
         """What later batches are compared with."""
         even = None if self.uniform.all() else np.flatnonzero(self.uniform)
-        return Profile.fit(take_rows(self.held, even))
+        return Profile.fit(take_rows(self.held, even), float(self.uniform.sum() / len(self.rows)))
 
     def drifted(self, rng: np.random.Generator, lateness: np.ndarray, rows: np.ndarray) -> Self:
         """Of a series, the set in which these `rows` are spread over the levels it may drift to."""

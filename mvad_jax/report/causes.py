@@ -1,5 +1,6 @@
 """Flagged rows, grouped by their first reason."""
 
+import itertools
 import math
 import statistics
 from collections import Counter
@@ -9,8 +10,9 @@ import numpy as np
 
 from mvad_jax.data.checks.survey import tables_of
 from mvad_jax.data.encoders.views import table_encoders
-from mvad_jax.data.notices import column_title, just_apart
+from mvad_jax.data.notices import column_title, just_apart, listed
 from mvad_jax.detectors.base import Detector
+from mvad_jax.fitting.checking import Checked
 from mvad_jax.report.ranking import Ranking
 from mvad_jax.report.wording import Cause, is_figure
 
@@ -24,33 +26,52 @@ class Group(NamedTuple):
     """Rows that one column is most to blame for, in one way."""
 
     view: Any
-    column: Any
+    subject: str
     words: str
     rows: list[int]
     """Highest first."""
-
-    @property
-    def subject(self) -> str:
-        return column_title(self.column)
 
     def __str__(self) -> str:
         return f"{'' if self.view is None else f'in view {self.view}, '}{self.subject} {self.words}"
 
 
-def groups_of(detector: Detector, source: Any, ranking: Ranking, most: int) -> list[Group]:
-    """The `most` largest groups among the flagged rows that have a reason. Images have none."""
+def groups_of(
+    detector: Detector, source: Any, ranking: Ranking, most: int, checked: Checked | None = None
+) -> list[Group]:
+    """The `most` largest groups among the flagged rows that have a reason. Images have none.
+
+    The rows of a change in the batch are one group, whichever column takes the blame.
+    """
+    if not table_encoders(detector.encoder_):
+        return []
+    groups = [changed] if (changed := changed_rows(ranking, checked)) else []
+    taken = set(changed.rows if changed else ())
     members: dict[tuple[Any, Any, str], list[int]] = {}
-    for row, causes in ranking.causes.items() if table_encoders(detector.encoder_) else ():
-        if causes and ranking.flagged[row]:
+    for row, causes in ranking.causes.items():
+        if causes and ranking.flagged[row] and row not in taken:
             members.setdefault((causes[0].view, causes[0].column, _way(causes[0])), []).append(row)
-    groups = []
-    for (view, column, way), rows in sorted(members.items(), key=lambda own: -len(own[1]))[:most]:
+    largest = sorted(members.items(), key=lambda own: -len(own[1]))[: most - len(groups)]
+    for (view, column, way), rows in largest:
         some = rows[:: len(rows) // _DESCRIBED_ROWS + 1]
         words = _described([ranking.causes[row][0] for row in some], way)
         if len(some) > 2:
             words += _setting(detector, source[np.array(some)], (view, column))
-        groups.append(Group(view, column, words, rows))
-    return groups
+        groups.append(Group(view, column_title(column), words, rows))
+    return sorted(groups, key=lambda group: -len(group.rows))
+
+
+def changed_rows(ranking: Ranking, checked: Checked | None) -> Group | None:
+    """The flagged rows of the change that explains most of the flags, if one does."""
+    if checked is None or not (changes := [own for own in checked.findings if own.flags]):
+        return None
+    rows = [row for row in ranking.causes if ranking.flagged[row]]
+    if changes[0].column is None:
+        copied = np.isin(checked.survey.prints[rows], checked.survey.copies.prints)
+        return Group(None, "Duplicates", "in this batch", [*itertools.compress(rows, copied)])
+    blamed = {key for change in changes for key in change.blamed}
+    rows = [r for r in rows if any((c.view, c.column) in blamed for c in ranking.causes[r])]
+    words = f"{'have' if changes[1:] else 'has'} changed in this batch"
+    return Group(None, listed((change.subject for change in changes), 2), words, rows)
 
 
 def _way(cause: Cause) -> str:
@@ -70,7 +91,7 @@ def _described(causes: list[Cause], way: str) -> str:
         statistics.median_low(cause.observed for cause in causes),
         statistics.median_low(cause.expected for cause in causes),
     )
-    return f"is {way} ({'typically ' * (len(causes) > 1)}{seen}, for about {usual})"
+    return f"is {way} ({'typically ' * (len(causes) > 1)}{seen}; about {usual} expected)"
 
 
 def _setting(detector: Detector, rows: Any, blamed: tuple[Any, Any]) -> str:

@@ -74,7 +74,7 @@ def write_report(
     position from 0. Up to 40 columns are shown, starting with identifiers and the marked cells, and
     hovering shows up to 400 characters of a cell. If some scores lie far out, the score axis turns
     logarithmic away from the median, and says "compressed scale". Reasons are counted over at most
-    the 10,000 highest rows of a stream.
+    the 10,000 highest rows.
     """
     (COUNT | UNSET).check("top", top)
     PAGE_FILE.check_place(path)
@@ -83,7 +83,7 @@ def write_report(
     if not len(source):
         raise ValueError("a report needs at least one row")
     checked = detector.checked(source, condition=condition)
-    ranking = rank(detector, source, checked.scores, top or TOP_ROWS, condition)
+    ranking = rank(detector, source, checked.scores, top or TOP_ROWS, condition, every=False)
     private = private_columns(detector)
     shown = detector, source, ranking, X, places_in(X, private)
     write_page(path, *shown, checked, top=top, title=title, private=private)
@@ -109,7 +109,7 @@ def write_page(
     """
     threshold, flagged = detector.threshold_, int(ranking.flagged.sum())
     holds_images = isinstance(detector.encoder_, ImageEncoder)
-    groups = groups_of(detector, source, ranking, _MOST_GROUPS)
+    groups = groups_of(detector, source, ranking, _MOST_GROUPS, checked)
     if top is None:
         wanted = max(0 if holds_images else min(flagged, MOST_ROWS), least, TOP_ROWS)
         highest = _with_each_group(ranking, groups if flagged > wanted else [], wanted)
@@ -170,7 +170,7 @@ def write_page(
     if isinstance(detector.encoder_, ViewsEncoder):
         parts["views"] = _views(detector, source, ranking, place, highest)
     events, parts["event_count"] = events_of(detector, source, ranking, place, _MOST_EVENTS)
-    parts["events"] = [(span, rows, *described(np.array([peak]))) for span, rows, peak in events]
+    parts["events"] = [(event, *described(np.array([event.peak]))) for event in events]
     with replacing(path, PAGE_FILE) as file:
         file.write(_template().render(parts).encode())
 

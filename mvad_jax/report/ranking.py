@@ -30,7 +30,7 @@ class Ranking:
     flagged: np.ndarray
     p_values_of: Callable[[np.ndarray], np.ndarray]
     causes: dict[int, list[Cause]]
-    """By row, from the highest score down. Of a stream, only so many are held."""
+    """By row, from the highest score down. It may hold only so many of the flagged rows."""
     condition: Any = None
     """As it was given for scoring."""
 
@@ -57,11 +57,19 @@ class Ranking:
 
 
 def rank(
-    detector: Detector, source: Any, scores: np.ndarray, top: int, condition: Any = None
+    detector: Detector,
+    source: Any,
+    scores: np.ndarray,
+    top: int,
+    condition: Any = None,
+    every: bool = True,
 ) -> Ranking:
-    """`source` is a stream or what the detector's encoder read."""
+    """`source` is a stream or what the detector's encoder read.
+
+    Unless `every` flagged row is to have its reason, only so many get one.
+    """
     flagged = scores > detector.threshold_
-    count = int(flagged.sum())
+    count = int(flagged.sum()) if every else min(int(flagged.sum()), _MOST_HELD)
     if isinstance(source, Stream):
         count = min(count, source.block_rows, _MOST_HELD)
     rows = _highest(scores, max(count, top, _ALWAYS_EXPLAINED))

@@ -22,6 +22,7 @@ _LEAST_STUCK = 0.15
 _LEAST_SHIFT, _LEAST_UNIT_SHIFT, _LEAST_FACTOR = 0.27, 0.1, 1.4
 _TREND_REACH = 3
 _FAR_SCALES = 3
+_HUGE = 1e300
 
 
 class _Summary(NamedTuple):
@@ -120,7 +121,7 @@ class NumberProfile(NamedTuple):
             (new.commonest, new.repeats, self.commonest),
         ):
             shares = counts / new.filled.clip(1)
-            odds, floor = np.where(shares < 1, [[3], [_LEAST_STUCK]], [[1], [0]])
+            odds, floor = np.where(shares < 1, 3, 1), _LEAST_STUCK * (shares < 1)
             found = exceeds(shares, usual + wander, rows, len(rows), odds, floor)
             for at in np.flatnonzero(found & (counts >= _FEWEST_VALUES)):
                 words = f"is stuck at {figure_text(values[at], 6)} in {percent(shares[at])}"
@@ -208,7 +209,8 @@ class Centres(NamedTuple):
 
 
 def _columns(table: TypedTable) -> np.ndarray:
-    return np.array(table.numbers.T, float, order="C")
+    columns = np.array(table.numbers.T, float, order="C")
+    return columns.clip(-_HUGE, _HUGE, out=columns)
 
 
 def _shares_below(summary: _Summary, bounds: np.ndarray) -> np.ndarray:

@@ -120,7 +120,7 @@ def _directions(here: np.ndarray, following: np.ndarray) -> np.ndarray:
 def _is_grouped(codes: np.ndarray, at: np.ndarray) -> bool:
     """Whether each category's rows stand together."""
     runs = np.count_nonzero(np.diff(codes[at])) + 1
-    return 1 < runs == len(np.unique(codes[at])) and np.mean(codes[at] == codes[at + 1]) > 0.5
+    return bool(1 < runs == len(np.unique(codes[at])) and np.mean(codes[at] == codes[at + 1]) > 0.5)
 
 
 def _follows(columns: np.ndarray, keys: np.ndarray) -> np.ndarray:

@@ -23,6 +23,7 @@ from mvad_jax.data.table import Name
 from mvad_jax.storable import storable
 
 _STRETCH_SAMPLES = 4
+_MOST_IMAGES = 256
 
 
 @storable
@@ -65,7 +66,7 @@ class TableProfile(NamedTuple):
         return cls(
             Order(),
             GapProfile(gaps, Variation(rows * ones, ones, 0 * ones)),
-            scaling and Centres(scaling.centre, scaling.scale),
+            Centres(scaling.centre, scaling.scale) if scaling else None,
             [*map(CategoryProfile.of_encoder, known)],
             {},
             [],
@@ -78,8 +79,8 @@ class TableProfile(NamedTuple):
         if self.numbers:
             yield from self.numbers.findings(sample, stands_for)
         columns = encoder.layout.categories, encoder.vocabularies, sample.categories
-        for own, *column in zip(self.categories, *columns, strict=True):
-            if found := own.finding(*column, stands_for, len(self.categories)):  # type: ignore[call-arg]
+        for own, name, known, cells in zip(self.categories, *columns, strict=True):
+            if found := own.finding(name, known, cells, stands_for, len(self.categories)):
                 yield found
         yield from dates.findings(sample, self.wild, self.clocks)
 
@@ -95,18 +96,24 @@ class Profile:
     """Of the identifiers, by view and column."""
 
     @classmethod
-    def fit(cls, source: Any) -> Self:
+    def fit(cls, source: Any, density: float = 1.0) -> Self:
+        """`source` may be an even sample, of this share of the rows."""
         tables = {view: TableProfile.fit(table) for view, table in tables_of(source).items()}
         # Copies often stand side by side, where a scattered sample would miss them.
         count = min(len(source), _STRETCH_SAMPLES * len(sampled_rows(len(source), source)))
-        count = count if tables else min(count, 256)
+        count = count if tables else min(count, _MOST_IMAGES)
         stretch = Survey.of(source if count == len(source) else source[np.arange(count)])
         numbers = [own.numbers for own in tables.values() if isinstance(own.numbers, NumberProfile)]
         commonest = [np.maximum(own.zeros, own.commonest).clip(1e-9) for own in numbers]
         # The root allows for columns that follow from each other.
         chance = np.exp(sum(np.log(shares).sum() for shares in commonest) / 2)
-        keys = {key: Repetition.fit(own[own != NO_KEY]) for key, own in stretch.keys.items()}
-        return cls(tables, Repetition.fit(stretch.prints, float(chance) if tables else 0.0), keys)
+        keys = {
+            key: Repetition.fit(own[own != NO_KEY], 1.0, density)
+            for key, own in stretch.keys.items()
+        }
+        return cls(
+            tables, Repetition.fit(stretch.prints, float(chance) if tables else 0.0, density), keys
+        )
 
     @classmethod
     def of_encoder(cls, encoder: Encoder, scores: np.ndarray, rows: int) -> Self:
@@ -152,7 +159,7 @@ class Profile:
             from mvad_jax.data.columns.roles import names_a_key
 
             copies = Copies.among(prints[prints != NO_KEY])
-            unique = not usual.surplus and names_a_key(name)
+            unique = not usual.surplus and usual.density == 1 and names_a_key(name)
             if copies.surplus > told and (unique or usual.is_exceeded_by(copies)):
                 rows = f"{copies.surplus:,} row{'s' * (copies.surplus > 1)}"
                 words = f"repeats an earlier value in {rows}, against {percent(usual.share)}"

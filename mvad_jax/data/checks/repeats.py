@@ -48,15 +48,17 @@ class Repetition(NamedTuple):
     most: int
     chance: float
     """A bound on the chance that two of them are alike by accident."""
+    density: float
+    """The share of the input that they were a sample of, which shows as much of its repeats."""
 
     @classmethod
-    def fit(cls, prints: np.ndarray, chance: float = 1.0) -> Self:
+    def fit(cls, prints: np.ndarray, chance: float = 1.0, density: float = 1.0) -> Self:
         copies = Copies.among(prints)
-        return cls(max(copies.rows, 1), copies.surplus, copies.most, chance)
+        return cls(max(copies.rows, 1), copies.surplus, copies.most, chance, density)
 
     @property
     def share(self) -> float:
-        return self.surplus / self.rows
+        return min(self.surplus / self.rows / self.density, 1)
 
     def is_exceeded_by(self, new: Copies) -> bool:
         """More rows have more chances to meet their like, so a longer batch may repeat more."""
@@ -68,6 +70,7 @@ class Repetition(NamedTuple):
         else:
             usual = 1 / self.rows + min(3 / self.rows**2, self.chance) * new.rows
             top = min(1 / self.rows, self.chance)
+        usual /= self.density
         crowded = new.most >= _CROWD and exceeds(new.most / new.rows, top, new.rows, 1, 4, 0)
         return bool(crowded or exceeds(new.surplus / new.rows, usual, new.rows, floor=0))
 
@@ -100,7 +103,7 @@ def matrix_prints(matrix: np.ndarray) -> np.ndarray:
     size = _BLOCK_CELLS // max(matrix.shape[1], 1) + 1
     for start in range(0, len(matrix) if matrix.size else 0, size):
         block = np.ascontiguousarray(matrix[start : start + size])
-        words = block.view(np.uint8 if block[0].nbytes % 4 else np.uint32)
+        words: Any = block.view(np.uint8 if block[0].nbytes % 4 else np.uint32)
         prints[start : start + size] = np.einsum("rc,c->r", words, _weights(words.shape[1]))
     return prints
 

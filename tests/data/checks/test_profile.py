@@ -5,6 +5,7 @@ from scipy.stats import binom
 
 from mvad_jax.data.checks.findings import Finding, exceeds, sentences
 from mvad_jax.data.checks.profile import Profile
+from mvad_jax.data.checks.repeats import Copies, Repetition
 from mvad_jax.data.checks.survey import Survey
 from mvad_jax.data.columns.layout import read_training_table
 from mvad_jax.data.encoders.tables import TableEncoder
@@ -165,3 +166,15 @@ def test_many_columns_with_one_change_share_a_sentence():
         "4 columns have far more gaps than in training: a, b, c, d. "
         "This explains about 80% of the 100 flags."
     ]
+
+
+def test_infinities_that_training_had_are_no_finding():
+    old, new = np.random.default_rng(0).choice([-np.inf, 1.0, 2.0, np.inf], (2, 600, 3))
+    assert checker(old)(new) == []
+
+
+def test_a_thin_sample_of_the_training_rows_allows_for_the_repeats_that_it_missed():
+    prints = np.arange(100_000) // 2
+    sample, batch = np.random.default_rng(0).choice(prints, 2000, False), Copies.among(prints[:500])
+    assert Repetition.fit(sample).is_exceeded_by(batch)
+    assert not Repetition.fit(sample, density=0.02).is_exceeded_by(batch)
