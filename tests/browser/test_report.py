@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 from playwright.sync_api import expect, sync_playwright
 
 import mvad_jax as mv
+from mvad_jax.cli import main
 from mvad_jax.testing import samples
 
 pytestmark = pytest.mark.filterwarnings("ignore::mvad_jax.DataWarning")
@@ -125,6 +126,18 @@ def test_marks_outlast_a_reload_and_are_downloaded(report, folder, tmp_path):
     report.on("dialog", lambda question: question.accept())
     report.get_by_role("button", name="Clear").click()
     expect(report.get_by_role("status")).to_contain_text("0 true, 0 false")
+
+
+def test_the_command_learns_from_the_download(report, folder, tmp_path, capsys):
+    mark(report, 159, "True")
+    for row in (300, 301):
+        mark(report, row, "False")
+    downloaded(report, verdicts := tmp_path / "verdicts.csv")
+    model, batch, taught = folder / "model.mvad", folder / "batch.csv", tmp_path / "taught.mvad"
+    assert main([*map(str, ["review", model, verdicts, "--data", batch, "-o", taught])]) == 0
+    assert "Verdicts read: 1 true, and 2 false" in capsys.readouterr().out
+    before, after = (mv.load(path).decision_function(batch) for path in (model, taught))
+    assert (after > after[300]).sum() > (before > before[300]).sum()
 
 
 def test_images_can_be_marked(page, tmp_path):
