@@ -165,6 +165,8 @@ def read_training_table(data: Any, column_types: Mapping[Name, str] | None = Non
 
 
 def _with_roles(table: Table, column_types: Mapping[Name, str]) -> TypedTable:
+    import pyarrow as pa
+
     from mvad_jax.data.columns import parts, roles
     from mvad_jax.data.columns.index import index_columns
 
@@ -189,6 +191,7 @@ def _with_roles(table: Table, column_types: Mapping[Name, str]) -> TypedTable:
     numbers, categories, dates, ignored = by_kind.values()
     names = [name for name in names if name not in index]
     typed = Layout(names, numbers, categories, dates, denominations={}, shapes=shapes).typed(table)
+    pa.default_memory_pool().release_unused()  # Arrow would keep the room of a copy of the numbers.
 
     verdicts = {
         name: roles.verdict(name, kinds[name], typed.column(name), table, name in stated)
