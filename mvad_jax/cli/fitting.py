@@ -7,6 +7,7 @@ from typing import Any
 
 import mvad_jax
 from mvad_jax.cli.arguments import METHODS
+from mvad_jax.cli.heap import share_one_heap
 from mvad_jax.cli.inputs import Input
 from mvad_jax.data.encoders.encoder import Source
 from mvad_jax.data.labels import read_labels
@@ -19,6 +20,7 @@ def fit_detector(options: Namespace, given: Input) -> tuple[Detector, Source]:
     """The fitted detector, and the input as it read it."""
     if options.anomaly_value and options.label is None:
         raise ValueError("--anomaly-value needs --label COLUMN")
+    share_one_heap(len(given.names))
     detector = configured(options, given)
     known: dict[str, Any] = {}
     with naming(given.name):
