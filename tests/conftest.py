@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 from mvad_jax.testing.fixtures import compilations as compilations
+from mvad_jax.training import batches, devices
 
 # JAX reads these when it first looks for devices, and new processes inherit them.
 if importlib.util.find_spec("jax_plugins"):
@@ -23,6 +24,7 @@ elif importlib.metadata.version("jaxlib").startswith("0.10."):
     hurry = "--xla_cpu_use_fusion_emitters=false --xla_backend_optimization_level=0"
     os.environ.setdefault("XLA_FLAGS", hurry)
 
+os.environ["MVAD_NO_CACHE"] = "1"  # With one device, the command would write to the user's cache.
 jax.config.update("jax_numpy_rank_promotion", "raise")
 jax.config.update("jax_num_cpu_devices", 4)
 
@@ -47,11 +49,11 @@ def pytest_configure(config):
         allow_for_other_arithmetic(patch)
 
 
-def show_devices(patch, backend, devices):
+def show_devices(patch, backend, shown):
     patch.setattr(jax, "default_backend", lambda: backend)
-    patch.setattr(jax, "devices", lambda backend=None: CPUS if backend == "cpu" else devices)
-    patch.setattr(jax, "device_count", lambda: len(devices))
-    patch.setattr(jax, "local_device_count", lambda: len(devices))
+    patch.setattr(jax, "devices", lambda backend=None: CPUS if backend == "cpu" else shown)
+    patch.setattr(jax, "device_count", lambda: len(shown))
+    patch.setattr(jax, "local_device_count", lambda: len(shown))
 
 
 def allow_for_other_arithmetic(patch):
@@ -73,16 +75,23 @@ def allow_for_other_arithmetic(patch):
     patch.setattr(pytest, "approx", about)
 
 
-@pytest.fixture(autouse=True)
-def float32_products(request):
-    """A GPU trains with products of three digits, which only the contract is meant to bear."""
-    if ON_A_CPU or request.path.name == "test_contract.py":
+@pytest.fixture(autouse=True, scope="module")
+def trained_as_on_a_cpu(request):
+    """A GPU rounds its products to three digits and shuffles in its own way, as another seed would.
+
+    The contract must bear that. Other tests pin what one seed finds, so they get a CPU's batches
+    and products, unless those are their subject.
+    """
+    if jax.default_backend() == "cpu" or request.path.name == "test_contract.py":
         yield
         return
-    # The context manager would not reach other threads.
     before = jax.config.jax_default_matmul_precision
-    jax.config.update("jax_default_matmul_precision", "highest")
-    yield
+    # The context manager would not reach other threads.
+    jax.config.update("jax_default_matmul_precision", before if ON_A_CPU else "highest")
+    with pytest.MonkeyPatch.context() as patch:
+        if request.path.name not in ("test_sweep.py", "test_checkpoints.py"):
+            patch.setattr(batches, "on_accelerator", lambda: False)
+        yield
     jax.config.update("jax_default_matmul_precision", before)
 
 
@@ -120,6 +129,7 @@ def on_cpus(monkeypatch):
 def as_on_an_accelerator(monkeypatch):
     """Take the paths that a GPU or TPU takes. Only newly traced code follows."""
     monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+    monkeypatch.setattr(batches, "on_accelerator", devices.on_accelerator)
 
 
 @pytest.fixture

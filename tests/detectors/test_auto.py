@@ -122,7 +122,7 @@ def mixed_table(rows, numbers, kinds):
     )
 
 
-def test_a_second_table_of_another_shape_compiles_nothing(compilations):
+def test_a_second_table_of_another_shape_compiles_nothing(compilations, on_cpus):
     for table in mixed_table(300, 3, [2]), mixed_table(700, 11, [6, 3, 4]):
         compilations.clear()
         assert len(mv.AutoDetector().fit(table).explain(table[:5], top=1)) == 5

@@ -93,7 +93,7 @@ def test_a_module_with_state_trains_stops_and_saves(name, own, data, code_size, 
     assert loaded.latent_codes(data[0]).shape == (100, code_size)
 
 
-def test_an_own_network_learns_sweeps_shards_and_exports(tmp_path):
+def test_an_own_network_learns_sweeps_shards_and_exports(tmp_path, on_cpus):
     detector = mv.DERM(network=Coder([8]), optimizer=optax.adamw, epochs=30, learning_rate=0.03)
     solo = detector.copy().fit(X)
     assert solo.history_["loss"][-1] < solo.history_["loss"][0] - 1

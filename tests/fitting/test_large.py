@@ -130,7 +130,7 @@ def test_a_sweep_on_a_stream_equals_its_solo_fits(on_disk):
     assert roc_auc_score(TRUTH, solo) > 0.95
 
 
-def test_an_interrupted_fit_resumes_to_the_same_scores(on_disk, tmp_path, monkeypatch):
+def test_an_interrupted_fit_resumes_to_the_same_scores(on_disk, tmp_path, monkeypatch, on_cpus):
     stream, folder, batches = on_disk(), tmp_path / "progress", streaming.StreamedEpochs.batches
     expected = mv.DERM(epochs=2).fit(stream).decision_scores_
 

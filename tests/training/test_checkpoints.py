@@ -6,6 +6,7 @@ from numpy.testing import assert_array_equal
 import mvad_jax as mv
 from mvad_jax.testing import samples
 from mvad_jax.training import checkpoints, chunks
+from mvad_jax.training.devices import on_accelerator
 from tests.detectors.cases import CASES
 
 
@@ -13,15 +14,21 @@ from tests.detectors.cases import CASES
 def steps_run(monkeypatch):
     """Counts training steps, and presses Ctrl-C once `limit` is passed."""
     monkeypatch.setattr(checkpoints, "SECONDS_BETWEEN_SAVES", 0)
-    scan, count = chunks._some_steps, {"steps": 0, "limit": float("inf")}
+    count = {"steps": 0, "limit": float("inf")}
 
-    def counting(step, state, batches, steps, effort):
-        if count["steps"] > count["limit"]:
-            raise KeyboardInterrupt
-        count["steps"] += steps
-        return scan(step, state, batches, steps, effort=effort)
+    def counting(loop, steps_in):
+        def run(*arguments, **options):
+            if count["steps"] > count["limit"]:
+                raise KeyboardInterrupt
+            count["steps"] += steps_in(arguments[-1])
+            return loop(*arguments, **options)
 
-    monkeypatch.setattr(chunks, "_some_steps", counting)
+        return run
+
+    monkeypatch.setattr(chunks, "_some_steps", counting(chunks._some_steps, int))
+    monkeypatch.setattr(chunks, "all_steps", counting(chunks.all_steps, lambda deal: deal.steps))
+    if on_accelerator():  # It reports a chunk only once the next is under way.
+        monkeypatch.setattr(chunks, "_MOST_STEPS", 10)
     return count
 
 
@@ -39,7 +46,7 @@ def test_an_interrupted_fit_resumes_to_the_same_result(
     tmp_path /= "run [1] *?{é}"
     whole = case.fit(samples.frame())
     total = steps_run["steps"]
-    steps_run.update(steps=0, limit=total // 8)
+    steps_run.update(steps=0, limit=total // (2 if on_accelerator() else 8))
     with pytest.raises(KeyboardInterrupt):
         case.fit(samples.frame(), checkpoint=tmp_path)
 
