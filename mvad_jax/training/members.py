@@ -61,7 +61,7 @@ def take_member(stacked: PyTree, member: int) -> PyTree:
 
 
 def split_members(stacked: PyTree, count: int, fetch: bool = True) -> list[PyTree]:
-    """The first `count` members' trees, of NumPy views or, without a `fetch`, of `Part`s."""
+    """The first `count` members' trees, of NumPy views or, without a `fetch`, of parts."""
 
     def parts(leaf: Any) -> list[Any]:
         if isinstance(leaf, np.ndarray):
@@ -77,7 +77,7 @@ def split_members(stacked: PyTree, count: int, fetch: bool = True) -> list[PyTre
 
 
 def fetched(tree: PyTree) -> PyTree:
-    """The tree with NumPy arrays in place of its `Part`s and JAX arrays."""
+    """The tree with NumPy arrays in place of each `Part` and JAX array."""
     if any(isinstance(leaf, jax.Array) for leaf in jax.tree.leaves(tree)):
         tree = jax.device_get(tree)  # It starts all copies before it waits for one.
     return jax.tree.map(lambda leaf: np.asarray(leaf) if isinstance(leaf, Part) else leaf, tree)

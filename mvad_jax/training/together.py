@@ -63,7 +63,7 @@ def alternating(
     """A run with other work at its pauses, whose own state is carried from each to the next.
 
     `between` returns the next carry and the pause. If it is a generator of calls, a sweep's states
-    stay on their accelerator, and it sees `Part`s of them.
+    stay on their accelerator, and it sees a `Part` of each array.
     """
 
     def advance(pause: Pause) -> Pause:
