@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     from mvad_jax.detectors.base import load as load
     from mvad_jax.detectors.derm import DERM as DERM
     from mvad_jax.detectors.gradients import gradient_analysis as gradient_analysis
+    from mvad_jax.detectors.images import PatchDetector as PatchDetector
+    from mvad_jax.detectors.images import photo_features as photo_features
     from mvad_jax.detectors.interface import NotFittedError as NotFittedError
     from mvad_jax.detectors.multiview import CGAE as CGAE
     from mvad_jax.detectors.multiview import MultiVAE as MultiVAE
@@ -65,6 +67,7 @@ DETECTOR_MODULES = {
     "SRR": "detectors.srr",
     "SPADE": "detectors.spade",
     "RDA": "detectors.rda",
+    "PatchDetector": "detectors.images",
     "VAE": "detectors.vae",
     "BetaVAE": "detectors.vae",
     "CVAE": "detectors.vae",
@@ -80,6 +83,7 @@ _MODULES = DETECTOR_MODULES | {
     "evaluate": "evaluation.comparison",
     "gradient_analysis": "detectors.gradients",
     "load": "detectors.base",
+    "photo_features": "detectors.images",
     "sweep": "detectors.sweep",
     "write_report": "report.page",
     "Dataset": "data.table",

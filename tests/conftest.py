@@ -11,6 +11,7 @@ import pytest
 
 from mvad_jax.testing.fixtures import compilations as compilations
 from mvad_jax.training import batches, devices
+from tests.photographs import write_tiny_backbone
 
 # JAX reads these when it first looks for devices, and new processes inherit them.
 if importlib.util.find_spec("jax_plugins"):
@@ -123,6 +124,15 @@ def on_cpus(monkeypatch):
     jax.config.update("jax_default_device", before if ON_A_CPU else CPUS[0])
     yield
     jax.config.update("jax_default_device", before)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def tiny_backbone(tmp_path_factory):
+    """It stands in for DINOv2-small wherever no other is named, so that nothing is fetched."""
+    path = write_tiny_backbone(tmp_path_factory.mktemp("backbone"))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("MVAD_BACKBONE", str(path))
+        yield path
 
 
 @pytest.fixture

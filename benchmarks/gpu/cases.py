@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import mvad_jax as mv
-from benchmarks import workloads
+from benchmarks import backbone, workloads
 from benchmarks.gpu.trials import Job, Trial
 
 COLUMNS, HIDDEN, SIDE = 32, (64, 32), 28
@@ -30,10 +30,12 @@ class Size(NamedTuple):
     fits: tuple[int, ...]
     compiled_fits: tuple[int, ...]
     """Where the peer also runs under `torch.compile`, which takes long to start."""
+    photographs: int
+    backbone_blocks: int
 
 
-FULL = Size(20_480, 2048, 2**22, None, 25, (1, 8, 64, 1024), (1024, 8, 64, 1))
-QUICK = Size(512, 64, 2**14, 1, 1, (1, 8), ())
+FULL = Size(20_480, 2048, 2**22, None, 25, (1, 8, 64, 1024), (1024, 8, 64, 1), 256, 12)
+QUICK = Size(512, 64, 2**14, 1, 1, (1, 8), (), 2, 1)
 
 
 def table(rows: int) -> tuple[np.ndarray, np.ndarray]:
@@ -130,6 +132,32 @@ def _transfer(rows: int) -> Job:
     return Job(lambda: jax.device_put(x, may_alias=False).block_until_ready())
 
 
+def backbones(size: Size, folder: Path) -> Iterator[Trial]:
+    case = f"The backbone, on {size.photographs} photographs"
+    yield Trial(case, "device", functools.partial(_our_backbone, size))
+    yield Trial(case, "pytorch", functools.partial(_peer_backbone, size), "The same in PyTorch")
+
+
+def _our_backbone(size: Size) -> Job:
+    untrained = backbone.untrained(size.backbone_blocks)
+    return Job(backbone.through_backbone(untrained, backbone.photographs(size.photographs)))
+
+
+def _peer_backbone(size: Size) -> Job:
+    from benchmarks.torch_photos import Transformer
+
+    peer = Transformer(size.backbone_blocks, _torch_device(size))
+    return Job(functools.partial(peer.tokens, backbone.photographs(size.photographs), 32))
+
+
+def _torch_device(size: Size) -> str:
+    import torch
+
+    if size != QUICK and not torch.cuda.is_available():
+        raise RuntimeError("this PyTorch finds no GPU")
+    return "cuda" if torch.cuda.is_available() else "cpu"
+
+
 def many_fits(size: Size, folder: Path) -> Iterator[Trial]:
     for fits in size.fits:
         for case, shape in _shapes(fits).items():
@@ -160,13 +188,9 @@ def _ours(size: Size, fits: int, members: int) -> Job:
 
 
 def _peer(size: Size, fits: int, members: int, compiled: bool) -> Job:
-    import torch
-
     from benchmarks.torch_derm import TorchDERM
 
-    x, device = table(size.rows)[0], "cuda" if torch.cuda.is_available() else "cpu"
-    if size != QUICK and device == "cpu":
-        raise RuntimeError("this PyTorch finds no GPU")
+    x, device = table(size.rows)[0], _torch_device(size)
     floors = [mv.DERM.loss_floor] * fits
     peer = functools.cache(
         lambda: TorchDERM(x / x.std(0), members, floors, True, HIDDEN, device, compiled)
@@ -177,6 +201,7 @@ def _peer(size: Size, fits: int, members: int, compiled: bool) -> Job:
 CASES: list[Callable[[Size, Path], Iterator[Trial]]] = [
     many_fits,
     main_jobs,
+    backbones,
     scoring,
     compiled_peers,
 ]

@@ -64,7 +64,7 @@ def build_parser() -> argparse.ArgumentParser:
             help="write the rows with their scores: .csv, .tsv, .parquet, or - for standard output",
         )
         ranking.add_argument(
-            "--maps", type=Path, metavar="FOLDER", help="write residual maps of the top images"
+            "--maps", type=Path, metavar="FOLDER", help="write heat maps of the top images"
         )
     for ranking in (demo, detect, score):
         ranking.add_argument("--report", type=Path, metavar="PAGE", help="write an HTML report")

@@ -14,12 +14,13 @@ import numpy as np
 import mvad_jax
 from mvad_jax.cli.arguments import FINDINGS_STATUS
 from mvad_jax.cli.evaluating import evaluation_lines
-from mvad_jax.cli.fitting import fit_detector
+from mvad_jax.cli.fitting import file_shape, fit_detector
 from mvad_jax.cli.inputs import Input, read_for_model, read_input, repeated_table
 from mvad_jax.cli.outputs import check_model_output, check_page_output, check_ranking_outputs
 from mvad_jax.cli.reviewing import review_lines
 from mvad_jax.cli.summary import label_lines, model_lines, ranking_lines
 from mvad_jax.cli.terminal import printable
+from mvad_jax.data.encoders.photographs import PhotoEncoder
 from mvad_jax.data.files.output import write_blocks
 from mvad_jax.data.frames import as_table, with_names
 from mvad_jax.data.notices import naming
@@ -66,7 +67,7 @@ def demo(options: Namespace) -> None:
 def detect(options: Namespace) -> None:
     """Fit on a file, and rank its rows."""
     check_ranking_outputs(options, *options.files)
-    given = _read(options)
+    given = _read(options, file_shape(options))
     detector, source = fit_detector(options, given)
     _report(options, detector, given, source, detector.decision_scores_)
 
@@ -74,7 +75,7 @@ def detect(options: Namespace) -> None:
 def fit(options: Namespace) -> None:
     """Fit on a file, and save the model."""
     check_model_output(options.output, *options.files)
-    given = _read(options)
+    given = _read(options, file_shape(options))
     if isinstance(given.data, Stream):
         given = dataclasses.replace(given, data=given.data.unscored())
     detector, source = fit_detector(options, given)
@@ -199,6 +200,11 @@ def _write_maps(folder: Path, detector: Detector, images: Any, ranking: Ranking,
     if detector.encoder_.file_shape is None:
         raise ValueError(f"{type(detector).__name__} makes no residual maps")
     rows = ranking.top(top)
+    if isinstance(detector.encoder_, PhotoEncoder):
+        from mvad_jax.report.heat_maps import write_heat_maps
+
+        write_heat_maps(folder, detector, images, rows, ranking.scores[rows])
+        return
     maps = detector.residual_map(images[rows], condition=condition_of(rows, ranking.condition))
     folder.mkdir(parents=True, exist_ok=True)
     for row, image, residual in zip(rows, detector.encode(images[rows]), maps, strict=True):

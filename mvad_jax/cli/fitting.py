@@ -12,6 +12,7 @@ from mvad_jax.cli.inputs import Input
 from mvad_jax.data.encoders.encoder import Source
 from mvad_jax.data.labels import read_labels
 from mvad_jax.data.notices import naming
+from mvad_jax.data.pictures import PhotoShape
 from mvad_jax.detectors.base import Detector
 from mvad_jax.detectors.settings import FromPaper
 
@@ -31,8 +32,14 @@ def fit_detector(options: Namespace, given: Input) -> tuple[Detector, Source]:
             known[_keyword(detector, "--label", "labels")] = labels
         if options.condition is not None:
             known[_keyword(detector, "--condition", "condition")] = given.column(options.condition)
-        source = detector.read(given.data)
+        source = detector.read(given.data, conditioned=options.condition is not None)
         return detector.fit(source, **known), source
+
+
+def file_shape(options: Namespace) -> PhotoShape | None:
+    """How image files are opened for the detector that the options ask for."""
+    photographs = _builder(options)().set_params(**dict(options.set)).photographs
+    return None if photographs == "never" or options.condition is not None else PhotoShape()
 
 
 def configured(options: Namespace, given: Input) -> Detector:

@@ -15,7 +15,9 @@ from mvad_jax.data.files.folders import (
     names_text_folder,
 )
 from mvad_jax.data.files.options import FileOptions
+from mvad_jax.data.pictures import PhotoShape
 from mvad_jax.data.streams.arrays import ArrayStream
+from mvad_jax.data.streams.images import ImageStream, as_photographs
 from mvad_jax.data.streams.records import record_stream
 from mvad_jax.data.streams.stream import Stream
 from mvad_jax.data.streams.views import ViewsStream
@@ -32,16 +34,17 @@ def stream(source: Any, *, memory: float | None = None, **options: Any) -> Strea
     """An input that detectors read a block at a time if it is too large to hold.
 
     Args:
-        source: A Parquet, CSV or JSON Lines file or a folder of them, a .npy file, an array
-            (memory-mapped, as a rule), "tfds:NAME", a TFDS or Grain data set, any other sequence
-            or iterable of records, or a list or dict of files or arrays as views.
+        source: A Parquet, CSV or JSON Lines file or a folder of them, image files, a .npy file,
+            an array (memory-mapped, as a rule), "tfds:NAME", a TFDS or Grain data set, any other
+            sequence or iterable of records, or a list or dict of files or arrays as views.
         memory: About how many bytes the work on it may take. It sets the size of the sample and
             of the blocks, and an input that fits is held whole.
         options: How to read a text file, as for `read_table`.
 
     A fit in memory is reckoned at 32 bytes for a cell, more for long text, and 8 for a byte of an
-    image. Outside the sample, a new category is rare and a word among numbers is missing. A row of
-    totals is found only by its label. Mixed image sizes follow 64 records spread over the source.
+    image; a photograph counts as 2.56 MB. Outside the sample, a new category is rare and a word
+    among numbers is missing. A row of totals is found only by its label. The size of mixed records,
+    and the colour and depth of image files, follow 64 images spread over the source.
 
     In a folder, part-2 comes before part-10, and columns are matched by name. CSV files must have
     the same columns, and `options` apply to each. In other files a column may be missing, and types
@@ -59,7 +62,7 @@ def stream(source: Any, *, memory: float | None = None, **options: Any) -> Strea
     if found is None:
         what = repr(str(source)) if _is_name(source) else f"a {type(source).__name__}"
         raise ValueError(
-            f"cannot read {what} in blocks; expected Parquet, CSV, JSON Lines or .npy files "
+            f"cannot read {what} in blocks; expected Parquet, CSV, JSON Lines, image or .npy files "
             "that exist, an array, or a TFDS or Grain data set"
         )
     return found if memory is None else found.within(memory)
@@ -75,14 +78,15 @@ def open_input(
 
     `shape` is what image files, and other images of mixed sizes, are brought to.
     """
-    if (found := _as_stream(data, options or FileOptions(), shape, np.memmap)) is not None:
-        found = found if memory is None else found.within(memory)
-        return found.whole() if found.fits else found
-    if names_dataset(data):
-        return read_dataset(data, shape)
-    if _is_name(data) and options is None and not Path(data).exists():
-        raise ValueError(f"expected a table, but there is no file {str(data)!r}")
-    return read_table(data, **(options or FileOptions())._asdict()) if _is_name(data) else data
+    found: Any = _as_stream(data, options or FileOptions(), shape, np.memmap)
+    if found is None:
+        found = _in_memory(data, shape, options)
+    if isinstance(shape, PhotoShape):
+        found = as_photographs(found, shape)
+    if not isinstance(found, Stream):
+        return found
+    found = found if memory is None else found.within(memory)
+    return found.whole() if found.fits else found
 
 
 def read_whole(data: Any) -> Any:
@@ -161,6 +165,7 @@ def read_dataset(source: Any, shape: Sequence[int] | None = None) -> Dataset:
 
     Image files, and TFDS images of mixed sizes, are brought to `shape`: (height, width) or
     (height, width, channels). By default that is their commonest size, at most 64 pixels a side.
+    A detector of photographs that is given the result then goes back to the files.
 
     A folder is read in order of name, with its subfolders and linked folders. Other files in it are
     skipped with a note, unless they are hidden. An image that is unreadable, or beyond Pillow's
@@ -179,10 +184,7 @@ def read_dataset(source: Any, shape: Sequence[int] | None = None) -> Dataset:
         return load_tfds(*tfds_name(source), shape=shape)
     if not isinstance(source, list | tuple) and Path(source).suffix.lower() in ARRAY_SUFFIXES:
         return Dataset(*read_arrays(Path(source)))
-
-    from mvad_jax.data.files.images import read_image_dataset
-
-    return read_image_dataset(source, shape)
+    return _image_stream(source, shape).whole()
 
 
 def load_tfds(
@@ -212,18 +214,32 @@ def tfds_name(source: str) -> tuple[str, str | None]:
     return name, split or None
 
 
+def _in_memory(data: Any, shape: Sequence[int] | None, options: FileOptions | None) -> Any:
+    if names_dataset(data):
+        return read_dataset(data, shape)
+    if _is_name(data) and options is None and not Path(data).exists():
+        raise ValueError(f"expected a table, but there is no file {str(data)!r}")
+    return read_table(data, **(options or FileOptions())._asdict()) if _is_name(data) else data
+
+
+def _image_stream(source: Any, shape: Sequence[int] | None) -> ImageStream:
+    from mvad_jax.data.files.images import find_images
+
+    return ImageStream(find_images(source), shape)
+
+
 def _as_stream(
     data: Any, options: FileOptions, shape: Sequence[int] | None, arrays: type[np.ndarray]
 ) -> Stream | None:
     """None for what is in memory, unless it is such `arrays`, and for what is only read whole."""
     if isinstance(data, Stream):
-        return data
+        return data.at(shape) if isinstance(data, ImageStream) else data
     if isinstance(data, np.ndarray):
         return ArrayStream(data) if isinstance(data, arrays) and data.ndim else None
     if _is_name(data):
         return _named(data, options, shape)
     if isinstance(data, list | tuple | Mapping):
-        return _views(data, arrays)
+        return _image_stream(data, shape) if names_dataset(data) else _views(data, arrays)
     if hasattr(type(data), "__getitems__") and hasattr(data, "dataset_info"):
         from mvad_jax.data.streams.tfds import layout_of
 
@@ -248,7 +264,7 @@ def _named(name: Any, options: FileOptions, shape: Sequence[int] | None) -> Stre
     if path.suffix.lower() == ".npy":
         return ArrayStream(mapped_array(path)).changed(lambda rows: Dataset(rows, {}))
     if names_dataset(name):
-        return None
+        return None if path.suffix.lower() in ARRAY_SUFFIXES else _image_stream(name, shape)
     from mvad_jax.data.streams.text_folder import text_stream
 
     return text_stream(path, options)

@@ -125,6 +125,12 @@ class Dataset:
     """Images as an array, or a table as an array or an Arrow table."""
     columns: dict[str, np.ndarray]
     """One entry for each example, such as its "file", "folder" or "label". Never a feature."""
+    originals: Any = dataclasses.field(default=None, init=False, repr=False, compare=False)
+    """The image files that were shrunk to these inputs unasked. A changed copy has none."""
+
+    def standing_for(self, originals: Any) -> "Dataset":
+        object.__setattr__(self, "originals", originals)
+        return self
 
     def __len__(self) -> int:
         return len(self.inputs)

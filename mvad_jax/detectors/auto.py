@@ -1,13 +1,14 @@
 """The detector to use when there is no reason to pick another."""
 
 import dataclasses
+import os
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Self
 
 import mvad_jax
 from mvad_jax.detectors.base import Detector
 from mvad_jax.detectors.interface import once_per_fit
-from mvad_jax.detectors.settings import COLUMN_GROUPS, COUNT, POSITIVE, UNSET, setting
+from mvad_jax.detectors.settings import COLUMN_GROUPS, COUNT, PATH, POSITIVE, UNSET, setting
 from mvad_jax.detectors.tables import Ensemble, pace_of
 from mvad_jax.fitting.fitted import Choice
 from mvad_jax.fitting.plan import Inputs, Plan
@@ -28,6 +29,8 @@ class AutoDetector(Detector):
         epochs: Passes over the rows, for the networks of whichever method is picked.
         batch_size: Rows in each of their steps.
         learning_rate: Their step size. Unset, each of these three is the method's own.
+        backbone: For photographs, as in `PatchDetector`.
+        patches: Likewise.
     """
 
     input_kinds: ClassVar[tuple[str, ...]] = ("table", "views", "images")
@@ -36,6 +39,12 @@ class AutoDetector(Detector):
     epochs: int | None = setting(None, COUNT | UNSET)
     batch_size: int | None = setting(None, COUNT | UNSET)
     learning_rate: float | None = setting(None, POSITIVE | UNSET)
+    backbone: str | os.PathLike[str] | None = setting(None, PATH | UNSET)
+    patches: int | None = setting(None, COUNT | UNSET)
+
+    @property
+    def photographs(self) -> str:
+        return "if large"
 
     def fit(self, X: Any, y: Any = None, *, labels: Any = None, condition: Any = None) -> Self:
         """Learn what is normal. `y` is ignored.
@@ -51,7 +60,7 @@ class AutoDetector(Detector):
         inputs = inputs._replace(labelled=bool(inputs.labelled) and not as_verdicts)
         kind, reason = _best_kind(inputs, clean=self.contamination == 0)
         reason += ", with the labels as feedback" * as_verdicts
-        pace = pace_of(kind()) | pace_of(self)
+        pace = {} if inputs.kind == "photographs" else pace_of(kind()) | pace_of(self)
         chosen = self.settings_as(kind, devices=None, **pace)
         return chosen.plan(inputs)._replace(
             choice=Choice(chosen, reason), labels_are_verdicts=as_verdicts
@@ -92,6 +101,9 @@ def _best_kind(inputs: Inputs, clean: bool) -> tuple[type[Detector], str]:
     views = kind == "views"
     if views + labelled + conditioned > 1:
         raise ValueError("no one method takes both views and a condition; give one")
+    if kind == "photographs":
+        which = "good parts" if clean else "parts that may have flaws"
+        return mvad_jax.PatchDetector, f"PatchDetector, for photographs of {which}"
     if labelled:
         return mvad_jax.SPADE, "SPADE, because many rows are labelled"
     if conditioned:

@@ -22,6 +22,7 @@ from mvad_jax.detectors.settings import (
     FUNCTION,
     MINORITY,
     OPTIMIZER,
+    PATH,
     RATE,
     REAL,
     UNSET,
@@ -49,7 +50,7 @@ _GENERATOR = Rule(
     "a NumPy RandomState or Generator",
     lambda v: isinstance(v, np.random.RandomState | np.random.Generator),
 )
-_FOLDER = Rule("a folder's path", lambda v: isinstance(v, str | os.PathLike))
+_FOLDER = PATH._replace(words="a folder's path")
 
 
 class Detector(FittedInterface, Configurable, abc.ABC):
@@ -99,14 +100,22 @@ class Detector(FittedInterface, Configurable, abc.ABC):
     def plan(self, inputs: Inputs) -> Plan:
         """How to fit such inputs under these settings. It is all that a new detector must add."""
 
+    @property
+    def photographs(self) -> str:
+        """Which images it hands to a pretrained network: "never", "if large" or "always"."""
+        return "never"
+
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn what is normal from the rows of `X`. `y` is ignored."""
         return self._fit(X)
 
-    def read(self, X: Any) -> Source:
-        """`X` checked and typed as for training. Passing it on in place of `X` saves that work."""
+    def read(self, X: Any, conditioned: bool = False) -> Source:
+        """`X` checked and typed as for training. Passing it on in place of `X` saves that work.
+
+        Say if `fit` will be given a condition, since images then go to no pretrained network.
+        """
         self.check_settings()
-        return open_rows(X, _reader(self)).source
+        return open_rows(X, reader := _reader(self, conditioned), reader.file_shape).source
 
     def fit_predict(self, X: Any, y: Any = None, **options: Any) -> np.ndarray:
         """Fit, and return `labels_`."""
@@ -183,7 +192,9 @@ def fit_all(
     for detector in detectors:
         detector.check_settings()
     first = detectors[0]
-    given = TrainingSet(_reader(first), X, labels, condition)
+    if any(detector.photographs != first.photographs for detector in detectors):
+        raise ValueError("fits with and without the backbone read images apart; sweep them apart")
+    given = TrainingSet(_reader(first, conditioned=condition is not None), X, labels, condition)
     jobs = [_job(detector, given.inputs) for detector in detectors]
     results = fit_together(jobs, given, first.checkpoint, first.devices, first.progress)
     failures = {}
@@ -197,8 +208,11 @@ def fit_all(
     return failures
 
 
-def _reader(detector: Detector) -> Reader:
-    return detector.settings_as(Reader, name=type(detector).__name__, kinds=detector.input_kinds)
+def _reader(detector: Detector, conditioned: bool) -> Reader:
+    photographs = "never" if conditioned else detector.photographs
+    return detector.settings_as(
+        Reader, name=type(detector).__name__, kinds=detector.input_kinds, photographs=photographs
+    )
 
 
 def _job(detector: Detector, inputs: Inputs) -> Job:

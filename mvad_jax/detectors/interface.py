@@ -13,6 +13,7 @@ from jaxtyping import Array, PyTree
 from mvad_jax.data.encoders.conditions import Conditions
 from mvad_jax.data.encoders.encoder import Encoder, Features
 from mvad_jax.data.encoders.images import ImageEncoder
+from mvad_jax.data.encoders.photographs import PhotoEncoder
 from mvad_jax.data.labels import read_verdicts
 from mvad_jax.data.rows import Rows, open_rows
 from mvad_jax.detectors.settings import COUNT, NON_NEGATIVE, one_of
@@ -237,8 +238,16 @@ class FittedInterface:
         return self.attach(with_feedback(self.fitted_, opened, *known))
 
     def residual_map(self, X: Any, *, condition: Any = None) -> np.ndarray:
-        """Each pixel's share of the blame for its image's score, as `(images, height, width)`."""
-        if not isinstance(self.encoder_, ImageEncoder):
+        """Each pixel's share of the blame for its image's score, as `(images, height, width)`.
+
+        A photograph's map covers all of it, at the size at which the backbone sees it.
+        """
+        if isinstance(encoder := self.encoder_, PhotoEncoder):
+            rows, why = self.open(X), self.fitted_.scorer.attribution
+            self._coded(condition, len(rows))
+            maps = rows.map(lambda _, photos: encoder.maps(why(encoder.encode(photos)).blame))
+            return join_rows([*maps])
+        if not isinstance(encoder, ImageEncoder):
             raise ValueError("a residual map is for images; for a table, call explain")
         return self.fitted_.scorer.attribution(*self._encoded(X, condition)).blame.sum(-1)
 

@@ -4,6 +4,7 @@ import copy
 import dataclasses
 import math
 import numbers
+import os
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, NamedTuple, Self, TypeVar, dataclass_transform
 
@@ -58,6 +59,7 @@ def mapping_to(rule: Rule) -> Rule:
 UNSET = Rule("None", lambda v: v is None)
 FLAG = Rule("True or False", lambda v: isinstance(v, bool | np.bool_))
 FUNCTION = Rule("a function", callable)
+PATH = Rule("a path", lambda v: isinstance(v, str | os.PathLike))
 AGGREGATION = one_of(*AGGREGATES) | FUNCTION
 MODULE = Rule("an instance of a Flax Linen module", lambda v: isinstance(v, nn.Module))
 OPTIMIZER = Rule(

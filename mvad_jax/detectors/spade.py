@@ -1,5 +1,6 @@
 """Anomaly detection from a few labels that need not be typical of the rest."""
 
+import os
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Self
 
@@ -7,6 +8,7 @@ import flax.linen as nn
 import numpy as np
 
 from mvad_jax.detectors.base import Detector
+from mvad_jax.detectors.images import on_pooled_photographs
 from mvad_jax.detectors.interface import WithCodes
 from mvad_jax.detectors.one_class import CLASSIFIER, OneClassDetector, pure_classifier
 from mvad_jax.detectors.settings import (
@@ -14,6 +16,7 @@ from mvad_jax.detectors.settings import (
     FLAG,
     MODULE,
     NON_NEGATIVE,
+    PATH,
     POSITIVE,
     SHARE,
     UNSET,
@@ -68,6 +71,9 @@ class SPADE(FromPaper, WithCodes, Detector):
         learning_rate: Adam's step size.
         knee: As in `GDE`; it applies in place of the classifier's own.
         flag_step: Likewise.
+        representation: "backbone" learns from what DINOv2 makes of photographs, not from pixels.
+        backbone: For that, as in `PatchDetector`.
+        patches: Likewise.
     """
 
     input_kinds: ClassVar[tuple[str, ...]] = ("table", "images")
@@ -101,6 +107,13 @@ class SPADE(FromPaper, WithCodes, Detector):
     learning_rate: float = setting(fit.Settings.learning_rate, POSITIVE)
     knee: float | None = setting(fit.Settings.knee, POSITIVE | UNSET)
     flag_step: float | None = setting(fit.Settings.flag_step, POSITIVE | UNSET)
+    representation: str | None = setting(None, one_of("backbone") | UNSET)
+    backbone: str | os.PathLike[str] | None = setting(None, PATH | UNSET)
+    patches: int | None = setting(None, COUNT | UNSET)
+
+    @property
+    def photographs(self) -> str:
+        return "always" if self.representation == "backbone" else "never"
 
     def fit(self, X: Any, y: Any = None, *, labels: Any = None) -> Self:
         """`y` holds 1 for an anomaly, 0 for a normal row, and -1 or nothing for an unlabelled one.
@@ -113,6 +126,8 @@ class SPADE(FromPaper, WithCodes, Detector):
         return self._fit(X, labels if y is None else y)
 
     def plan(self, inputs: Inputs) -> Plan:
+        if inputs.kind == "photographs":
+            return on_pooled_photographs(self.plan(Inputs()), self)
         chosen = (
             fit.Settings.classifier if self.classifier is None else pure_classifier(self.classifier)
         )

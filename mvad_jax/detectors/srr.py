@@ -1,11 +1,13 @@
 """Self-supervise, refine, repeat: a one-class classifier for contaminated training data."""
 
+import os
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
 import numpy as np
 
 from mvad_jax.detectors.base import Detector
+from mvad_jax.detectors.images import on_pooled_photographs
 from mvad_jax.detectors.interface import WithCodes
 from mvad_jax.detectors.one_class import CLASSIFIER, GDE, GOAD, OneClassDetector, pure_classifier
 from mvad_jax.detectors.settings import (
@@ -13,6 +15,7 @@ from mvad_jax.detectors.settings import (
     FLAG,
     MINORITY,
     NON_NEGATIVE,
+    PATH,
     POSITIVE,
     SHARE,
     UNSET,
@@ -29,7 +32,7 @@ from mvad_jax.methods.srr import fit
 from mvad_jax.storable import storable
 
 _REPRESENTATION = (
-    one_of("auto", "learnt", *fit.TASKS)
+    one_of("auto", "learnt", "backbone", *fit.TASKS)
     | Rule("a GOAD()", lambda v: isinstance(v, GOAD))
     | Rule(
         "a task with the methods init, loss and features",
@@ -50,6 +53,7 @@ class SRR(FromPaper, WithCodes, Detector):
             `GOAD(...)` learns a representation of a table, and "rotation" or "cutpaste" one of
             images. "auto" is None for a table and "rotation" for images; "learnt" is the same,
             but "goad" for a table.
+            "backbone" is what DINOv2 makes of photographs, with nothing to train.
             It may also be your own `mvad_jax.extending.Pretext`.
         anomaly_share: Each member flags twice this share. Unset, it is `contamination` if that is
             a number, and otherwise estimated by Otsu's method.
@@ -67,6 +71,8 @@ class SRR(FromPaper, WithCodes, Detector):
         epochs: Passes over the rows in learning a representation. Unset, about 500 steps.
         batch_size: Rows in each of those steps.
         learning_rate: Adam's step size in those steps.
+        backbone: For the representation "backbone", as in `PatchDetector`.
+        patches: Likewise.
     """
 
     input_kinds: ClassVar[tuple[str, ...]] = ("table", "images")
@@ -97,8 +103,16 @@ class SRR(FromPaper, WithCodes, Detector):
     epochs: int | None = setting(None, COUNT | UNSET)
     batch_size: int = setting(fit.Settings.batch_size, COUNT)
     learning_rate: float = setting(fit.Settings.learning_rate, POSITIVE)
+    backbone: str | os.PathLike[str] | None = setting(None, PATH | UNSET)
+    patches: int | None = setting(None, COUNT | UNSET)
+
+    @property
+    def photographs(self) -> str:
+        return "always" if self.representation == "backbone" else "never"
 
     def plan(self, inputs: Inputs) -> Plan:
+        if inputs.kind == "photographs":
+            return on_pooled_photographs(self.copy(representation=None).plan(Inputs()), self)
         chosen, wanted = GDE() if self.classifier is None else self.classifier, self.representation
         columns = chosen if isinstance(chosen, OneClassDetector) else GDE()
         share = self.contamination if self.anomaly_share is None else self.anomaly_share

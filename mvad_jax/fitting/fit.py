@@ -51,7 +51,9 @@ def fit(job: Job, given: TrainingSet, devices: Sequence[Any]) -> Training[Fitted
     trained_on = held_out = lateness = None
     if rule.contamination == 0:
         lateness = given.profile.lateness(given.held)
-        trained_on, held_out = hold_out(rng, given.uniform, known, rule.false_alarm_rate, lateness)
+        trained_on, held_out = hold_out(
+            rng, given.uniform, known, rule.false_alarm_rate, lateness, plan.rows_to_spare
+        )
         if plan.labels_are_verdicts:
             trained_on = trained_on[known.labels[trained_on] != 1]
     seen, pool = trained_on, np.arange(len(given.held)) if trained_on is None else trained_on
@@ -110,7 +112,7 @@ def fit(job: Job, given: TrainingSet, devices: Sequence[Any]) -> Training[Fitted
         own_rows=OwnRows(described(scorer, features), scores, held_out),
     )
     if stream is not None and sampled is not None:
-        fitted = _with_all_scored(fitted, stream, sampled, given.known.condition, devices)
+        fitted = _with_all_scored(fitted, plan, stream, sampled, given.known.condition, devices)
     return with_threshold(fitted, rule, plan.automatic_threshold)
 
 
@@ -145,10 +147,16 @@ def score_rows(fitted: Fitted, rows: Rows, condition: Any, devices: Sequence[Any
 
 
 def _with_all_scored(
-    fitted: Fitted, stream: Stream, sampled: np.ndarray, condition: Any, devices: Sequence[Any]
+    fitted: Fitted,
+    plan: Plan,
+    stream: Stream,
+    sampled: np.ndarray,
+    condition: Any,
+    devices: Sequence[Any],
 ) -> Fitted:
     """A fit on a sample, with the scores that set its threshold and, unless unwanted, all."""
-    typical = fixed_sample(len(stream), max(THRESHOLD_ROWS, stream.sample_rows), seed=1)
+    most = THRESHOLD_ROWS if stream.scored else int(min(THRESHOLD_ROWS, plan.threshold_rows))
+    typical = fixed_sample(len(stream), max(most, stream.sample_rows), seed=1)
     rows = StreamedRows(stream if stream.scored else stream.only(typical), fitted.encoder.read)
     condition = take_rows(condition, None if stream.scored else typical)
     scores = _finite(score_rows(fitted, rows, condition, devices))

@@ -15,7 +15,7 @@ from mvad_jax.training import Training
 
 
 class Inputs(NamedTuple):
-    """What `fit` was given: a "table", "views" or "images", and what is known of each row."""
+    """What `fit` was given: a "table", "views", "images" or "photographs", and what is known."""
 
     kind: str = "table"
     labelled: int = 0
@@ -47,3 +47,7 @@ class Plan(NamedTuple):
     labels_are_verdicts: bool = False
     """Whether the method learns without the labels, which are then given as feedback."""
     choice: Choice | None = None
+    rows_to_spare: float = math.inf
+    """Of clean rows, all but so many are held out: the method learns from those too."""
+    threshold_rows: float = math.inf
+    """Where scoring is dear, a fit that needs no `decision_scores_` scores at most so many."""

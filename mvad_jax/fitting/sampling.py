@@ -1,5 +1,6 @@
 """Which rows stand for an input too large to hold, and which are held out of training."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -41,6 +42,7 @@ def hold_out(
     known: Annotations,
     false_alarm_rate: float,
     lateness: np.ndarray | None = None,
+    spare: float = math.inf,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The rows to train on, and some `eligible` ones to calibrate on.
 
@@ -53,6 +55,8 @@ def hold_out(
         clean[np.unique(known.condition, return_index=True)[1]] = False
     candidates = np.flatnonzero(clean)
     count = thresholds.held_out_count(len(candidates), false_alarm_rate, lateness is not None)
+    if spare < math.inf:
+        count = max(count, len(candidates) - int(min(spare, len(candidates) // 2 + 1)))
     if lateness is None:
         held_out = rng.permutation(candidates)[:count]
     else:

@@ -12,11 +12,13 @@ _CHANCE_OF_ANY_FALSE_FLAG = 0.05
 _GAP_REACH = 0.05
 
 
-def automatic_cut(scores: np.ndarray, rows: int | None = None) -> float:
+def automatic_cut(
+    scores: np.ndarray, rows: int | None = None, most_halvings: float = math.inf
+) -> float:
     """Extend the fall-off of ordinary scores as an exponential tail, to where no row is expected.
 
     Only the median and upper quartile are used, so up to a quarter of the rows may be anomalous.
-    The scores may be a sample of so many `rows`.
+    The scores may be a sample of so many `rows`. The tail is followed for `most_halvings` at most.
     """
     ordered = np.sort(scores)
     median = _above(ordered[len(ordered) // 2])
@@ -25,7 +27,9 @@ def automatic_cut(scores: np.ndarray, rows: int | None = None) -> float:
         return float(median if len(higher) else _above(ordered[-1]))
     halving = np.median(higher) - median
     count = len(higher) * ((rows or len(ordered)) / len(ordered))
-    return float(median + halving * math.log2(count / _CHANCE_OF_ANY_FALSE_FLAG))
+    return float(
+        median + halving * min(math.log2(count / _CHANCE_OF_ANY_FALSE_FLAG), most_halvings)
+    )
 
 
 def share_cut(scores: np.ndarray, share: float) -> float:

@@ -55,7 +55,7 @@ class TrainingSet:
         anomaly_value = reader.anomaly_value
         if isinstance(labels, str):
             (X, labels), anomaly_value = split_labels(X, labels, anomaly_value), None
-        self.rows = rows = open_rows(X, reader)
+        self.rows = rows = open_rows(X, reader, reader.file_shape)
         self.conditions = None if condition is None else Conditions.fit(condition, len(rows))
         self.known = Annotations(
             None if labels is None else read_labels(labels, len(rows), anomaly_value),

@@ -4,7 +4,9 @@ from mvad_jax.networks.columnwise import ColumnNetworks
 from mvad_jax.networks.convolutional import ConvDecoder, ConvEncoder
 from mvad_jax.networks.dense import MLP, Autoencoder
 from mvad_jax.networks.initialization import initialize
+from mvad_jax.networks.pretrained import load_dinov2
 from mvad_jax.networks.stateful import Network, Variables
+from mvad_jax.networks.transformer import VisionTransformer
 
 __all__ = [
     "MLP",
@@ -14,5 +16,7 @@ __all__ = [
     "ConvEncoder",
     "Network",
     "Variables",
+    "VisionTransformer",
     "initialize",
+    "load_dinov2",
 ]

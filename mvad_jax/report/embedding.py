@@ -48,7 +48,11 @@ def residual_picture(image: np.ndarray, residual: np.ndarray, peak: float) -> st
         figure = Figure(_MAP_PIXELS, dpi=1)
         plots.residual_map(image, residual, peak=peak, ax=figure.add_axes((0, 0, 1, 1)))
         figure.savefig(file, format="webp", pil_kwargs={"quality": 90})
-    return f"data:image/webp;base64,{base64.b64encode(file.getvalue()).decode()}"
+    return webp_url(file.getvalue())
+
+
+def webp_url(picture: bytes) -> str:
+    return f"data:image/webp;base64,{base64.b64encode(picture).decode()}"
 
 
 @contextlib.contextmanager

@@ -14,6 +14,7 @@ from markupsafe import Markup
 import mvad_jax
 from mvad_jax.data.checks.findings import sentences
 from mvad_jax.data.encoders.images import ImageEncoder
+from mvad_jax.data.encoders.photographs import PhotoEncoder
 from mvad_jax.data.encoders.views import ViewsEncoder, table_encoders
 from mvad_jax.data.files.atomic import FileKind, replacing
 from mvad_jax.data.notices import column_title, figure_text
@@ -26,8 +27,9 @@ from mvad_jax.fitting.checking import Checked
 from mvad_jax.report import plots
 from mvad_jax.report.causes import Group, groups_of
 from mvad_jax.report.duplicates import duplicates_in
-from mvad_jax.report.embedding import chart, residual_picture
+from mvad_jax.report.embedding import chart, residual_picture, webp_url
 from mvad_jax.report.events import events_of
+from mvad_jax.report.heat_maps import cards
 from mvad_jax.report.privacy import private_columns
 from mvad_jax.report.ranking import Ranking, condition_of, rank
 from mvad_jax.report.rows import columns_of, places_in, worth_showing
@@ -108,7 +110,7 @@ def write_page(
     It shows the `top` rows or, if that is unset, those worth a review and at `least` so many.
     """
     threshold, flagged = detector.threshold_, int(ranking.flagged.sum())
-    holds_images = isinstance(detector.encoder_, ImageEncoder)
+    holds_images = isinstance(detector.encoder_, ImageEncoder | PhotoEncoder)
     groups = groups_of(detector, source, ranking, _MOST_GROUPS, checked)
     if top is None:
         wanted = max(0 if holds_images else min(flagged, MOST_ROWS), least, TOP_ROWS)
@@ -151,15 +153,8 @@ def write_page(
     }
     if holds_images:
         ordinary = _ordinary_rows(ranking)
-        rows = np.concatenate([highest, ordinary])
-        images = source[rows]
-        maps = detector.residual_map(images, condition=condition_of(rows, ranking.condition))
-        # A map holds shares, which would make an ordinary image look as guilty as any.
-        maps = maps * (ranking.scores[rows] - ranking.scores.min())[:, None, None]
-        lit = min(len(highest), int(ranking.flagged.sum()) or _FULLY_LIT, _FULLY_LIT)
-        peak = np.median(maps[:lit].max((1, 2)))
-        pairs = zip(detector.encode(images), maps, strict=True)
-        parts["pictures"] = [residual_picture(image, residual, peak) for image, residual in pairs]
+        parts["pictures"] = _pictures(detector, source, ranking, highest, ordinary)
+        parts["photographs"] = isinstance(detector.encoder_, PhotoEncoder)
         parts["ordinary"] = described(ordinary)
     elif shown[0].causes:
         first = highest[:1]
@@ -199,6 +194,22 @@ def _with_each_group(ranking: Ranking, groups: list[Group], count: int) -> np.nd
     kept = [row for group in groups for row in group.rows[:_ROWS_OF_EACH_GROUP]]
     chosen = set([*dict.fromkeys([*kept, *ranking.top(count).tolist()])][:count])
     return np.array([row for row in ranking.causes if row in chosen], int)
+
+
+def _pictures(
+    detector: Detector, source: Any, ranking: Ranking, highest: np.ndarray, ordinary: np.ndarray
+) -> list[str]:
+    rows = np.concatenate([highest, ordinary])
+    images = source[rows]
+    if isinstance(detector.encoder_, PhotoEncoder):
+        return [*map(webp_url, cards(detector, images, ranking.scores[rows]))]
+    maps = detector.residual_map(images, condition=condition_of(rows, ranking.condition))
+    # A map holds shares, which would make an ordinary image look as guilty as any.
+    maps = maps * (ranking.scores[rows] - ranking.scores.min())[:, None, None]
+    lit = min(len(highest), int(ranking.flagged.sum()) or _FULLY_LIT, _FULLY_LIT)
+    peak = np.median(maps[:lit].max((1, 2)))
+    pairs = zip(detector.encode(images), maps, strict=True)
+    return [residual_picture(image, residual, peak) for image, residual in pairs]
 
 
 def _ordinary_rows(ranking: Ranking) -> np.ndarray:

@@ -14,6 +14,7 @@ from mvad_jax.data.columns.text import as_shown, python_cells
 from mvad_jax.data.columns.typed import TypedTable
 from mvad_jax.data.encoders.encoder import Encoder
 from mvad_jax.data.encoders.images import ImageEncoder
+from mvad_jax.data.encoders.photographs import PhotoEncoder
 from mvad_jax.data.encoders.tables import ColumnEncoder
 from mvad_jax.data.encoders.views import Views, table_encoders
 from mvad_jax.data.frames import as_table, with_names
@@ -102,7 +103,7 @@ def _tables(
     encoder: Encoder, data: Any, rows: np.ndarray
 ) -> list[tuple[Any, Table, Mapping[Any, ColumnEncoder]]]:
     """Each table in `data`, with its view and the encoders that read it."""
-    if isinstance(encoder, ImageEncoder):
+    if isinstance(encoder, ImageEncoder | PhotoEncoder):
         known = data.columns if isinstance(data, Dataset) else data
         return [(None, _at(known, rows), {})] if isinstance(known, Table | dict) and known else []
     encoders = table_encoders(encoder)

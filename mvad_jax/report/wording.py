@@ -7,6 +7,7 @@ import unicodedata
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from mvad_jax.data.encoders.regions import Region
 from mvad_jax.data.notices import column_title, figure_text, just_apart
 
 if TYPE_CHECKING:
@@ -59,6 +60,8 @@ class Cause(NamedTuple):
         >>> print(Cause(None, "wind_speed", 1048.36, 9.2071, 0.9))
         wind_speed is 1048; about 9.207 expected
         """
+        if isinstance(self.column, Region):
+            return f"{self.column} is unlike the normal photographs"
         view, (seen, usual) = "" if self.view is None else f"in view {self.view}, ", self.values
         ending = ", which is unusual here" if usual is None else f"; {usual} {self.verb}"
         if self.like_confirmed:

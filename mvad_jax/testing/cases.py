@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from mvad_jax.detectors.base import Detector
+from mvad_jax.testing import samples
 
 
 def plain_fit(detector: Detector, data: Any) -> Detector:
@@ -40,6 +41,18 @@ class Case:
     @property
     def kinds(self) -> tuple[str, ...]:
         return self.detector.input_kinds
+
+    @property
+    def samples(self) -> list[str]:
+        """The kinds of sample that it is fitted on. Views are cut from a table."""
+        takes_tables = self.kinds != ("images",)
+        return ["table"] * takes_tables + ["images"] * ("images" in self.kinds)
+
+    def normal_rows(self, rows: int = 400, seed: int = 0) -> Any:
+        """Of the first of those kinds."""
+        if self.samples[0] == "images":
+            return samples.stripes(rows, seed=seed)[0]
+        return samples.frame(rows, seed=seed)
 
     def given(self, rows: np.ndarray) -> dict[str, Any]:
         """The keywords with which to score the rows at these places of the training data."""

@@ -46,7 +46,7 @@ def fit_of(case, kind):
 def pytest_generate_tests(metafunc):
     """One detector's tests go to one worker, so that they share its compiled code."""
     grouped = metafunc.config.pluginmanager.hasplugin("xdist")
-    for fixture in {"fit", "case", "awkward"} & set(metafunc.fixturenames):
+    for fixture in {"fit", "case", "awkward", "on_frame"} & set(metafunc.fixturenames):
         runs = [
             pytest.param(
                 (case, kind),
@@ -54,8 +54,8 @@ def pytest_generate_tests(metafunc):
                 marks=[pytest.mark.xdist_group(case.name)] if grouped else [],
             )
             for case in metafunc.module.CASES
-            for kind in (["table", "images"] if fixture == "fit" else ["table"])
-            if (kind == "table" or kind in case.kinds)
+            for kind in (case.samples if fixture == "fit" else case.samples[:1])
+            if (kind == "table" or fixture in ("fit", "case"))
             and (fixture != "awkward" or case.awkward_data)
         ]
         metafunc.parametrize(fixture, runs, indirect=True)
@@ -77,8 +77,8 @@ def awkward(request):
 
 
 @pytest.fixture
-def on_frame(case):
-    return fit_of(case, "table").detector
+def on_frame(request):
+    return fit_of(*request.param).detector
 
 
 def test_learns(fit):
@@ -225,18 +225,18 @@ def test_an_exported_scorer_takes_any_number_of_rows_on_any_platform(fit):
 
 
 def test_a_fraction_flags_that_share(case):
-    detector = case.fit(samples.frame(), contamination=0.1)
+    detector = case.fit(case.normal_rows(), contamination=0.1)
     assert detector.labels_.sum() == 40
     assert detector.set_threshold(0.025).labels_.sum() == 10
-    p_values = detector.p_values(samples.frame(), **case.given(np.arange(400)))
+    p_values = detector.p_values(case.normal_rows(), **case.given(np.arange(400)))
     assert p_values.min() == pytest.approx(2 / 401)
     with pytest.raises(ValueError, match="calibration="):
         detector.set_threshold(0)
 
 
 def test_clean_training_keeps_the_false_alarm_rate(case):
-    detector = case.fit(samples.frame(), contamination=0, false_alarm_rate=0.1)
-    flags = detector.predict(samples.frame(2000, seed=1), **case.given(np.arange(2000)))
+    detector = case.fit(case.normal_rows(), contamination=0, false_alarm_rate=0.1)
+    flags = detector.predict(case.normal_rows(2000, seed=1), **case.given(np.arange(2000)))
     assert 0.02 < flags.mean() < 0.2
 
 
@@ -265,12 +265,12 @@ def test_verdicts_move_scores_and_flags_row_by_row(fit, compilations):
 
 def test_misuse_is_an_error_that_says_so(case):
     with pytest.raises(mv.NotFittedError, match="call fit first"):
-        case.build().decision_function(samples.frame())
+        case.build().decision_function(case.normal_rows())
     with pytest.raises(ValueError, match=r"contamination must be 'auto' or a share.*not 2"):
-        case.fit(samples.frame(), contamination=2)
+        case.fit(case.normal_rows(), contamination=2)
     if "learning_rate" in case.build().get_params():
         with pytest.raises(mv.DivergenceError, match="Lower learning_rate"):
-            case.fit(samples.frame(), learning_rate=1e25)
+            case.fit(case.normal_rows(), learning_rate=1e25)
 
 
 def test_settings_follow_scikit_learn(case):

@@ -59,6 +59,7 @@ CASES = [
     Case(mv.SPADE, {"epochs": 5}, with_few_labels),
     Case(mv.SPADE, {"epochs": 5}, with_both_labels, variant="anomalies"),
     Case(mv.RDA),
+    Case(mv.PatchDetector, {"patches": 16}),
     Case(mv.VAE, awkward_data=False),
     Case(mv.BetaVAE, SMALL_VAE, awkward_data=False),
     Case(mv.CVAE, SMALL_VAE, with_conditions, awkward_data=False),

@@ -4,7 +4,9 @@ Names such as DERM.table, given as arguments, limit it to those.
 """
 
 import json
+import os
 import sys
+import tempfile
 import warnings
 from pathlib import Path
 
@@ -15,6 +17,7 @@ import mvad_jax as mv
 from mvad_jax.fitting.model_file import FORMAT_VERSION
 from mvad_jax.testing import samples
 from tests.detectors.cases import CASES
+from tests.photographs import write_tiny_backbone
 
 HERE = Path(__file__).parent
 SMALL = {"hidden": (8, 4), "epochs": 3}
@@ -77,11 +80,12 @@ def recipes():
         ),
         "GDE.table.sampled": lambda: mv.GDE().fit(mv.stream(long_table, memory=2e5)),
         "RDA.table.cells": lambda: mv.RDA(penalty="cell", **SMALL).fit(table),
+        "SRR.images.backbone": lambda: mv.SRR(representation="backbone", patches=16).fit(images),
         "SRR.images.cutpaste": lambda: mv.SRR(representation="cutpaste", epochs=3).fit(images),
     }
     for case in (case for case in CASES if not case.variant):
         small = {name: value for name, value in SMALL.items() if name in case.build().get_params()}
-        for kind in ["table", *({"images"} & set(case.kinds))]:
+        for kind in case.samples:
             data = images if kind == "images" else table
             found[f"{case.name}.{kind}"] = lambda c=case, x=data, s=small: c.fit(x, **s)
     return found
@@ -108,4 +112,6 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ["MVAD_BACKBONE"] = str(write_tiny_backbone(Path(scratch)))
+        main()

@@ -9,7 +9,9 @@ import numpy as np
 
 from mvad_jax.data.checks.repeats import Copies, cell_prints, combined, matrix_prints, row_prints
 from mvad_jax.data.columns.typed import TypedTable
+from mvad_jax.data.encoders.photographs import Photographs
 from mvad_jax.data.encoders.views import Views
+from mvad_jax.data.pictures import ImageFiles
 from mvad_jax.data.table import Name
 
 if TYPE_CHECKING:
@@ -91,6 +93,8 @@ def sampled_rows(total: int, source: Any) -> np.ndarray:
 def _prints(block: Any, whole: bool) -> np.ndarray:
     if tables := tables_of(block):
         return functools.reduce(combined, (row_prints(own, whole) for own in tables.values()))
+    if isinstance(block := block.images if isinstance(block, Photographs) else block, ImageFiles):
+        return block.fingerprints()
     if isinstance(block, np.ndarray):
         return matrix_prints(block.reshape(len(block), np.prod(block.shape[1:], dtype=int)))
     return np.zeros(0, np.uint64)  # What another package's encoder has read.

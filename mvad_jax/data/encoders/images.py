@@ -1,12 +1,14 @@
 """Arrays of images as features."""
 
 import dataclasses
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
 
 from mvad_jax.data.encoders.encoder import Reasons, largest
 from mvad_jax.data.encoders.scaling import Scaling
+from mvad_jax.data.pictures import ImageFiles
 from mvad_jax.data.table import ByteShape, Dataset
 from mvad_jax.storable import storable
 
@@ -28,6 +30,15 @@ def read_images(data: Any) -> np.ndarray:
             f"but got {images.dtype} of shape {images.shape}"
         )
     return images[..., None] if images.ndim == 3 else images
+
+
+def decoded_images(data: Any, shape: Sequence[int] | None = None) -> Any:
+    """Any input as it is, unless it holds images that are still in their files."""
+    if isinstance(files := data.inputs if isinstance(data, Dataset) else data, ImageFiles):
+        from mvad_jax.data.files.images import decoded
+
+        return decoded(files, shape)
+    return data
 
 
 @storable
@@ -69,6 +80,7 @@ class ImageEncoder:
 
     def read(self, data: Any) -> np.ndarray:
         """New images in the training images' units, whether they come as bytes or from 0 to 1."""
+        data = decoded_images(data, self.file_shape)
         images = read_images(self._at_own_depth(data) if isinstance(data, Dataset) else data)
         if images.shape[1:] != self.shape:
             raise ValueError(

@@ -12,6 +12,8 @@ IMAGE_SUFFIXES = (
     *(".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".bmp", ".tif", ".tiff", ".webp", ".gif"),
     *(".pbm", ".pgm", ".ppm", ".pnm", ".pfm"),
 )
+HEAT_MAP_ENDING = ".heat.png"
+"""That of the maps which the command draws. They are not among a folder's photographs."""
 PARQUET_SUFFIXES = (".parquet", ".pq")
 TEXT_PART_SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson", ".json")
 _NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"

@@ -4,6 +4,7 @@ import contextlib
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -12,46 +13,66 @@ from PIL import ExifTags, Image, ImageSequence
 
 from mvad_jax.data.files import folders
 from mvad_jax.data.files.atomic import FileKind, replacing
-from mvad_jax.data.files.pixels import grey, pixels_of, resized, upright_size
+from mvad_jax.data.files.pixels import Target, grey, pixels_of, resized, upright_size
 from mvad_jax.data.notices import listed, tell
+from mvad_jax.data.pictures import SMALL_SIDE, ImageFiles, PhotoShape, is_photograph
 from mvad_jax.data.table import ByteShape, Dataset
 
 _FORMATS = ("PNG", "JPEG", "BMP", "TIFF", "WEBP", "GIF", "PPM")
-_LONGEST_SIDE = 64
+_PHOTOGRAPH_SIDE = 448
 _PANEL_SIDE = 192
-_MAP_FILE = FileKind.marked("a PNG image", b"\x89PNG")
+MAP_FILE = FileKind.marked("a PNG image", b"\x89PNG")
 
 
-def read_image_dataset(source: Any, shape: Sequence[int] | None = None) -> Dataset:
-    """One image file, a list of them or a folder, with each image's file and folder.
-
-    `shape` is (height, width) or (height, width, channels). By default the images get their
-    commonest size, and one channel if none has any colour.
-    """
+def find_images(source: Any) -> ImageFiles:
+    """The images in one file, a list of them or a folder. Only the files' headers are read."""
     files = list(map(Path, source)) if isinstance(source, list | tuple) else _files(Path(source))
-    sizes = (size for file in files for size in _sizes(file))
-    height, width, *channels = _checked(shape) or _common_size(sizes)
-    images, names, folder_names, animated = [], [], [], []
+    found, animated = [], []
     for file in files:
         with _opened(file) as opened:
-            pages = [
-                pixels_of(p, height, width, isinstance(shape, ByteShape)) for p in _pages(opened)
-            ]
+            pages = [(at, upright_size(page)) for at, page in _pages(opened)]
             if opened.format in ("GIF", "PNG", "WEBP") and getattr(opened, "is_animated", False):
                 animated.append(file)
-        images += pages
-        names += [f"{file}[{at}]" for at in range(len(pages))] if pages[1:] else [str(file)]
-        folder_names += [file.parent.name] * len(pages)
+        found += [(str(file), at if pages[1:] else -1, size) for at, size in pages]
     if animated:
         tell(f"only the first frame is read of the animated {listed(animated, most=3)}")
-    columns = {"file": np.array(names), "folder": np.array(folder_names)}
-    return Dataset(_stacked(images, channels, names), columns)
+    paths, numbers, sizes = zip(*found, strict=True)
+    return ImageFiles(np.array(paths, object), np.array(numbers), np.array(sizes))
 
 
-def to_one_shape(images: Sequence[np.ndarray], shape: Sequence[int] | None = None) -> np.ndarray:
+def decoded(files: ImageFiles, shape: Sequence[int] | None = None, sharp: bool = False) -> Dataset:
+    """The images as one array, with each one's file and folder.
+
+    `shape` is (height, width) or (height, width, channels). By default the images get their
+    commonest size, and one channel if none has any colour. `sharp` resampling is bicubic.
+    """
+    target, channels = _target(files.sizes, shape, sharp)
+    images = []
+    for path, pages in groupby(zip(files.paths, files.pages, strict=True), lambda pair: pair[0]):
+        with _opened(Path(path)) as opened:
+            for _, page in pages:
+                opened.seek(max(int(page), 0))
+                images.append(pixels_of(opened, target))
+    dataset = Dataset(_stacked(images, channels, files.names), files.columns)
+    return dataset if shape else dataset.standing_for(files)
+
+
+def small_shape(sizes: Iterable[Sequence[int]], asked: Sequence[int] | None) -> Sequence[int]:
+    """The shape that was asked for, or else the commonest size, shrunk to suit a small network."""
+    if asked is not None and not (isinstance(asked, PhotoShape) and not asked):
+        return _checked(asked)
+    [((height, width), _)] = Counter(map(tuple, sizes)).most_common(1)
+    whole = asked is not None and is_photograph((height, width))
+    scale = min(1, (_PHOTOGRAPH_SIDE if whole else SMALL_SIDE) / max(height, width))
+    return max(1, round(height * scale)), max(1, round(width * scale))
+
+
+def to_one_shape(
+    images: Sequence[np.ndarray], shape: Sequence[int] | None = None, sharp: bool = False
+) -> np.ndarray:
     """The same for decoded images of mixed sizes, each `(height, width, channels)`."""
-    height, width, *channels = _checked(shape) or _common_size(im.shape[:2] for im in images)
-    small = [resized(image, height, width, isinstance(shape, ByteShape)) for image in images]
+    target, channels = _target((image.shape[:2] for image in images), shape, sharp)
+    small = [resized(image, target) for image in images]
     return _stacked(small, channels, [f"image {index}" for index in range(len(images))])
 
 
@@ -66,25 +87,25 @@ def write_residual_map(
     panels = np.hstack([pixels if pixels.shape[2] == 3 else grey.repeat(3, 2), marked])
     zoom = max(_PANEL_SIDE // max(residual_map.shape), 1)
     enlarged = (255 * panels).round().astype(np.uint8).repeat(zoom, 0).repeat(zoom, 1)
-    with replacing(path, _MAP_FILE) as file:
+    with replacing(path, MAP_FILE) as file:
         Image.fromarray(enlarged).save(file, "PNG")
 
 
-def _checked(shape: Sequence[int] | None) -> Sequence[int] | None:
-    if shape is not None and (
-        len(shape) < 2 or min(shape) < 1 or [*shape[2:]] not in ([], [1], [3])
-    ):
+def _target(
+    sizes: Iterable[Sequence[int]], shape: Sequence[int] | None, sharp: bool
+) -> tuple[Target, list[int]]:
+    height, width, *channels = small_shape(sizes, shape)
+    resampling = Image.Resampling.BICUBIC if sharp else Image.Resampling.BILINEAR
+    return Target(height, width, isinstance(shape, ByteShape), resampling), channels
+
+
+def _checked(shape: Sequence[int]) -> Sequence[int]:
+    if len(shape) < 2 or min(shape) < 1 or [*shape[2:]] not in ([], [1], [3]):
         raise ValueError(
             f"images cannot be brought to the shape {tuple(shape)}: "
             "it takes a height, a width and perhaps 1 or 3 channels"
         )
     return shape
-
-
-def _common_size(sizes: Iterable[tuple[int, ...]]) -> tuple[int, int]:
-    [((height, width), _)] = Counter(sizes).most_common(1)
-    scale = min(1, _LONGEST_SIDE / max(height, width))
-    return max(1, round(height * scale)), max(1, round(width * scale))
 
 
 def _stacked(images: Sequence[np.ndarray], channels: list[int], names: Sequence[str]) -> np.ndarray:
@@ -111,7 +132,7 @@ def _stacked(images: Sequence[np.ndarray], channels: list[int], names: Sequence[
 def _files(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
-    found = folders.visible_files(path)
+    found = [f for f in folders.visible_files(path) if not f.name.endswith(folders.HEAT_MAP_ENDING)]
     if not (files := [file for file in found if folders.is_image_file(file)]):
         held = f", only {listed(found, most=3)}" if found else ""
         raise ValueError(f"{path} holds no images or tables of a kind that is read{held}")
@@ -120,16 +141,11 @@ def _files(path: Path) -> list[Path]:
     return files
 
 
-def _sizes(file: Path) -> list[tuple[int, int]]:
-    with _opened(file) as image:
-        return [upright_size(page) for page in _pages(image)]
-
-
-def _pages(image: Image.Image) -> Iterator[Image.Image]:
-    """Each page of a TIFF, but not its thumbnails. Any other file is one picture."""
+def _pages(image: Image.Image) -> Iterator[tuple[int, Image.Image]]:
+    """The numbered pages of a TIFF, without its thumbnails. Any other file is one picture."""
     for at, page in enumerate(ImageSequence.Iterator(image) if image.format == "TIFF" else [image]):
         if not (at and page.getexif().get(ExifTags.Base.NewSubfileType, 0) & 1):
-            yield page
+            yield at, page
 
 
 @contextlib.contextmanager

@@ -3,7 +3,7 @@
 import re
 import sys
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
@@ -16,40 +16,52 @@ _OTHER_ORDER = {"B": "L", "L": "B", "N": "B" if sys.byteorder == "little" else "
 _WHITE = 2**16 - 1
 
 
+class Target(NamedTuple):
+    """What a picture is brought to."""
+
+    height: int
+    width: int
+    in_bytes: bool = False
+    """Rules out uint16."""
+    resampling: Image.Resampling = Image.Resampling.BILINEAR
+
+
 def upright_size(image: Image.Image) -> tuple[int, int]:
     """The height and width. Pillow turns a TIFF by itself."""
-    turned = image.format != "TIFF" and image.getexif().get(ExifTags.Base.Orientation) in _SIDEWAYS
+    # A PNG's own `getexif` would decode all its pixels, in search of a tag that comes before them.
+    orientation = Image.Image.getexif(image).get(ExifTags.Base.Orientation)
+    turned = image.format != "TIFF" and orientation in _SIDEWAYS
     return image.size if turned else (image.height, image.width)
 
 
-def pixels_of(image: Image.Image, height: int, width: int, in_bytes: bool) -> np.ndarray:
-    """As uint8, uint16 or float32, with one channel or three. `in_bytes` rules out uint16."""
-    if not in_bytes and _has_deep_colour(image):
-        return resized(_deep_colour(image), height, width, in_bytes)
+def pixels_of(image: Image.Image, target: Target) -> np.ndarray:
+    """As uint8, uint16 or float32, with one channel or three."""
+    if not target.in_bytes and _has_deep_colour(image):
+        return resized(_deep_colour(image), target)
     # A large JPEG decodes several times faster at a fraction of its size.
-    image.draft(None, (2 * max(height, width), 2 * max(height, width)))
+    image.draft(None, (2 * max(target.height, target.width),) * 2)
     upright = ImageOps.exif_transpose(image)
     if image.mode.startswith(("I", "F")):
         # Only in a TIFF does "I" mean numbers that may be negative or very large.
         wide = image.mode == "F" or (image.mode == "I" and image.format == "TIFF")
         values = np.asarray(upright, np.float32 if wide else np.uint16)
-        return resized(values[..., None], height, width, in_bytes)
-    return _bytes(upright, height, width)
+        return resized(values[..., None], target)
+    return _bytes(upright, target)
 
 
-def resized(values: np.ndarray, height: int, width: int, in_bytes: bool) -> np.ndarray:
+def resized(values: np.ndarray, target: Target) -> np.ndarray:
     """The same for pixels that are decoded already, as `(height, width, channels)`."""
-    if in_bytes and values.dtype == np.uint16:
+    if target.in_bytes and values.dtype == np.uint16:
         values = (values >> 8).astype(np.uint8)
     if values.dtype == np.uint8:
         image = Image.fromarray(values[..., 0] if values.shape[2] == 1 else values)
-        return _bytes(image, height, width)
+        return _bytes(image, target)
     planes = list(np.moveaxis(values.astype(np.float32), 2, 0))
     if values.dtype == np.uint16 and len(planes) in (2, 4):
         opacity = planes.pop() / _WHITE
         planes = [opacity * plane + (1 - opacity) * _WHITE for plane in planes]
-    small = np.stack([_resized_plane(plane, height, width) for plane in planes], 2)
-    return small.round().astype(np.uint16) if values.dtype == np.uint16 else small
+    small = np.stack([_resized_plane(plane, target) for plane in planes], 2)
+    return small.round().clip(0, _WHITE).astype(np.uint16) if values.dtype == np.uint16 else small
 
 
 def grey(pixels: np.ndarray) -> np.ndarray:
@@ -60,24 +72,26 @@ def grey(pixels: np.ndarray) -> np.ndarray:
     return (luma.round() if pixels.dtype == np.uint16 else luma).astype(pixels.dtype)
 
 
-def _bytes(image: Image.Image, height: int, width: int) -> np.ndarray:
+def _bytes(image: Image.Image, target: Target) -> np.ndarray:
     if image.has_transparency_data:
         white = Image.new("RGBA", image.size, "white")
         image = Image.alpha_composite(white, image.convert("RGBA"))
-    return np.asarray(image.convert("RGB").resize((width, height), Image.Resampling.BILINEAR))
+    return np.asarray(image.convert("RGB").resize((target.width, target.height), target.resampling))
 
 
-def _resized_plane(plane: np.ndarray, height: int, width: int) -> np.ndarray:
+def _resized_plane(plane: np.ndarray, target: Target) -> np.ndarray:
     """A dead pixel is passed over, and does not spoil the pixels around it."""
 
-    def shrunk(values: np.ndarray) -> np.ndarray:
+    def shrunk(
+        values: np.ndarray, resampling: Image.Resampling = Image.Resampling.BILINEAR
+    ) -> np.ndarray:
         image = Image.fromarray(values.astype(np.float32))
-        return np.asarray(image.resize((width, height), Image.Resampling.BILINEAR))
+        return np.asarray(image.resize((target.width, target.height), resampling))
 
-    if plane.shape == (height, width):
+    if plane.shape == target[:2]:
         return plane
     if (alive := np.isfinite(plane)).all():
-        return shrunk(plane)
+        return shrunk(plane, target.resampling)
     with np.errstate(invalid="ignore"):
         return shrunk(np.where(alive, plane, 0)) / shrunk(alive)
 

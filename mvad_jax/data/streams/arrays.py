@@ -17,7 +17,7 @@ class ArrayStream(SeekingStream):
     """A table or images along an array's first axis."""
 
     def __init__(self, array: np.ndarray) -> None:
-        self._array = array
+        self._array, self.image_size = array, array.shape[1:3] if array.ndim > 2 else None
         self.files = (Path(name),) if (name := getattr(array, "filename", None)) else ()
 
     def __len__(self) -> int:

@@ -49,6 +49,7 @@ class _Records(Stream):
             shape if shape == inputs.shape[1:] else inputs.shape[1:]
         )  # Perhaps a ByteShape.
         self._shape = None if self._layout.picture is None else whole_shape
+        self.image_size = None if self._shape is None else inputs.shape[1:3]
         self._record_bytes = sum(map(_size, probe)) / len(probe)
         self._cells = math.prod(inputs.shape[1:])
 

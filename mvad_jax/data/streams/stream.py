@@ -41,6 +41,8 @@ class Stream(abc.ABC):
     seeks: bool = False
     """Whether any rows can be read without reading those before them."""
     files: tuple[Path, ...] = ()
+    image_size: tuple[int, ...] | None = None
+    """The height and width, if its blocks are arrays of images."""
     _recent: tuple[np.ndarray, Block] | None = None
 
     @abc.abstractmethod
@@ -212,7 +214,7 @@ class _Changed(Stream):
         self._stream, self._change = stream, change
         self.memory, self.scored = stream.memory, stream.scored
         self.seeks, self.files = stream.seeks, stream.files
-        self.noted = stream.noted
+        self.noted, self.image_size = stream.noted, stream.image_size
 
     def __len__(self) -> int:
         return len(self._stream)
@@ -224,6 +226,10 @@ class _Changed(Stream):
     @property
     def fits(self) -> bool:
         return self._stream.fits
+
+    @property
+    def sample_rows(self) -> int:
+        return self._stream.sample_rows
 
     def within(self, memory: float) -> Self:
         return type(self)(self._stream.within(memory), self._change)

@@ -73,41 +73,62 @@ def refine(
     valid = jnp.ones(len(rows), bool) if valid is None else valid
 
     members = max(1, min(rule.members, len(rows) // 2))
-    summary = summary_rows(len(rows))
 
     def one_round(kept: Mask, key: Key[Array, ""]) -> tuple[Mask, Round]:
         weights = kept.astype(rows.dtype)
         params, seen = fit_members(classifier, members, key, rows, weights)
         # A member that saw one row or none has no opinion.
         scores = jnp.where(seen[:, None] > 1, score_members(classifier, params, rows), 0)
-        overall = scores.mean(0)
-        ballots = [1] * members
+        distances = bar = None
         if rule.centre_vote:
             centre = exact_dot(weights, rows) / weights.sum()
-            scores = jnp.vstack([scores, root(jnp.sum((rows - centre[None]) ** 2, 1))])
-            ballots.append(rule.votes)
-
-        ranked = _Ranked.of(jnp.vstack([scores, overall])[:, summary], valid[summary])
-        share = ranked.otsu_share() if anomaly_share is None else jnp.asarray(anomaly_share)
-        flagged = 2 * share
-        if anomaly_share is None:
-            flagged = jnp.maximum(jnp.minimum(flagged, _MOST_FLAGGED), rule.least_flagged)
-        cuts = ranked.below_top(flagged)
+            distances = root(jnp.sum((rows - centre[None]) ** 2, 1))
         if rule.caution:
             bar = jnp.minimum(rule.caution * rows.shape[1] ** 2 / valid.sum(), _MOST_CAUTION)
-            cuts = jnp.maximum(cuts, ranked.deviations_up(bar))
-        flags = (scores > cuts[:-1, None]) & (flagged > 0)
-        votes = jnp.sum(flags * np.array(ballots)[:, None], 0)
-        kept = valid & (votes < min(rule.votes, members))
-
-        # Where too few rows are left to fit on, the least suspect ones come back.
-        least = jnp.clip(_LEAST_KEPT_ROWS / valid.sum(), _LEAST_KEPT_SHARE, 1)
-        spared = valid & (overall <= ranked.below_top(1 - least)[-1])
-        kept |= spared & (kept.sum() < least * valid.sum())
-        return kept, Round(kept, share, flagged)
+        verdict = vote(rule, scores, valid, anomaly_share, distances, bar)
+        return verdict.kept, verdict
 
     first = valid if trusted is None else valid & trusted
     return jax.lax.scan(one_round, first, noise.split(key, rounds))[1]
+
+
+@functools.partial(bounded_jit, static_argnames="rule")
+def vote(
+    rule: Consensus,
+    scores: Float[Array, "members n"],
+    valid: Mask,
+    anomaly_share: float | None = None,
+    distances: Float[Array, " n"] | None = None,
+    bar: Scalar | None = None,
+) -> Round:
+    """Each member flags its highest rows, and enough flags drop a row.
+
+    A flag for its `distances` from the centre is enough alone. With a `bar`, a flag also needs a
+    score that many deviations above the median.
+    """
+    members, summary = len(scores), summary_rows(len(valid))
+    overall, ballots = scores.mean(0), [1] * members
+    if distances is not None:
+        scores = jnp.vstack([scores, distances])
+        ballots.append(rule.votes)
+
+    ranked = _Ranked.of(jnp.vstack([scores, overall])[:, summary], valid[summary])
+    share = ranked.otsu_share() if anomaly_share is None else jnp.asarray(anomaly_share)
+    flagged = 2 * share
+    if anomaly_share is None:
+        flagged = jnp.maximum(jnp.minimum(flagged, _MOST_FLAGGED), rule.least_flagged)
+    cuts = ranked.below_top(flagged)
+    if bar is not None:
+        cuts = jnp.maximum(cuts, ranked.deviations_up(bar))
+    flags = (scores > cuts[:-1, None]) & (flagged > 0)
+    votes = jnp.sum(flags * np.array(ballots)[:, None], 0)
+    kept = valid & (votes < min(rule.votes, members))
+
+    # Where too few rows are left to fit on, the least suspect ones come back.
+    least = jnp.clip(_LEAST_KEPT_ROWS / valid.sum(), _LEAST_KEPT_SHARE, 1)
+    spared = valid & (overall <= ranked.below_top(1 - least)[-1])
+    kept |= spared & (kept.sum() < least * valid.sum())
+    return Round(kept, share, flagged)
 
 
 class _Ranked(NamedTuple):

@@ -1,0 +1,1 @@
+"""Photographs, judged patch by patch through a pretrained network."""
