@@ -12,7 +12,7 @@ import numpy as np
 
 from mvad_jax.cli.inputs import Input
 from mvad_jax.data.columns import values
-from mvad_jax.data.columns.results import RESULT_COLUMNS
+from mvad_jax.data.columns.results import RESULT_COLUMNS, earlier_results
 from mvad_jax.data.columns.text import as_text
 from mvad_jax.data.files.output import without_apostrophes
 from mvad_jax.data.labels import read_verdicts
@@ -106,10 +106,10 @@ def _positions(table: Table, at: np.ndarray, marked: Input, data: Input) -> np.n
 
 def _check_scores(detector: Detector, reviewed: Reviewed, table: Table, fault: str) -> None:
     """Verdicts on the wrong rows would spoil the model unseen, so the scores must be theirs."""
-    if table.find(SCORE) is None:
+    if not (scores := [name for name in earlier_results(table.names) if "score" in name.lower()]):
         tell(f"without the column {SCORE}, nothing shows that the verdicts are about these rows")
         return
-    written, fitted = _numbers(table, SCORE), detector.fitted_
+    written, fitted = _numbers(table, scores[-1]), detector.fitted_
     condition = fitted.conditions and fitted.conditions.encode(reviewed.condition, len(written))
     if (wrong := ~ever_scored(fitted, reviewed.rows, condition, written)).any():
         raise ValueError(

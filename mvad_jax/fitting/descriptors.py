@@ -21,6 +21,7 @@ from mvad_jax.storable import storable
 
 _SAMPLE_ROWS, _SAMPLE_CELLS = 5000, 2**23
 _BLOCK_CELLS = 2**19
+_ODDNESS_STRESS = 5.0  # Oddness is a logarithm, and alone tells of a gap or a word that is new.
 
 
 @storable
@@ -116,7 +117,8 @@ def _roles(encoder: Encoder, width: int) -> Roles:
         return Roles.of_numbers(width)
     measures, rarities, calendars, codes, oddness = _blocks(encoder)
     evidence = np.concatenate([measures, rarities, oddness])
-    return Roles(np.append(measures, calendars), codes, evidence, CODE_UNIT)
+    stress = np.where(np.isin(evidence, oddness), _ODDNESS_STRESS, 1)
+    return Roles(np.append(measures, calendars), codes, evidence, stress, CODE_UNIT)
 
 
 def _blocks(encoder: CellEncoder) -> list[np.ndarray]:

@@ -118,6 +118,7 @@ def moved_reasons(
 def ever_scored(fitted: Fitted, source: Any, condition: Any, written: np.ndarray) -> np.ndarray:
     """Which rows have had these scores, now or before a recent round, or else have a verdict."""
     own, scores = _described(fitted, fitted.encoder.encode(source), condition)
+    written = np.where(np.isfinite(written), written, np.nan)
     slack = _SAME_SCORE * (abs(written) + np.subtract(*np.quantile(fitted.reference, (0.9, 0.1))))
     found = abs(scores - written) <= slack
     if (feedback := fitted.feedback) is None or (now := feedback.adjustment) is None:

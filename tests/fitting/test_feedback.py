@@ -103,7 +103,7 @@ def test_the_queue_varies_its_causes_and_skips_reviewed_rows(detector):
     assert {*REAL} <= {*first}
     detector.feedback(X.loc[first], np.isin(first, HARMLESS))
     second = detector.review_queue(X, 20)
-    assert 10 <= np.isin(second, HARMLESS).sum() <= 15
+    assert 10 <= np.isin(second, HARMLESS).sum() <= 18
     assert sorted([*first, *detector.review_queue(X, 1000)]) == list(range(len(X)))
     assert detector.review_queue(X[:0]).tolist() == []
 
@@ -206,3 +206,7 @@ def test_a_rejected_category_is_cleared_in_a_mixed_table():
     flags = detector.feedback(new[:4], pd.Series([False] * 4)).predict(new)
     assert flags.tolist() == [0] * 20 + [1] * 10
     assert set(detector.explain(new[20:], 1)["column"]) <= {"price", "items"}
+
+    new = orders[:30].astype({"items": float}).assign(items=np.nan)
+    assert detector.predict(new).all()
+    assert detector.feedback(new[:5], 0).predict(new).mean() < 0.2

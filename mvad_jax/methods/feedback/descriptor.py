@@ -38,11 +38,13 @@ class Roles(NamedTuple):
     codes: np.ndarray
     """These hold a category's rank, from the commonest down, times `code_unit`."""
     evidence: np.ndarray
+    stress: np.ndarray
+    """What brings each evidence to about deviations."""
     code_unit: float = 1.0
 
     @classmethod
     def of_numbers(cls, width: int) -> Self:
-        return cls(np.arange(width), np.arange(0), np.arange(width))
+        return cls(np.arange(width), np.arange(0), np.arange(width), np.ones(width))
 
 
 @storable
@@ -54,6 +56,7 @@ class Describer(NamedTuple):
     levels: Float[Any, " levels"]
     gaps: Int[Any, " gaps"]
     evidence: Int[Any, " evidence"]
+    stress: Float[Any, " evidence"]
     code_unit: float
 
     @classmethod
@@ -63,14 +66,15 @@ class Describer(NamedTuple):
         codes = roles.codes.repeat([len(own) for own in levels] or 0)
         gaps = roles.numbers[np.isnan(rows[:, roles.numbers]).any(0)]
         found = np.concatenate([[], *levels], dtype=np.float32)
-        return cls(roles.numbers, codes, found, gaps, roles.evidence, roles.code_unit)
+        stress = roles.stress.astype(np.float32)
+        return cls(roles.numbers, codes, found, gaps, roles.evidence, stress, roles.code_unit)
 
     def __call__(self, rows: Float[Any, "n d"]) -> Descriptor:
         xp = rows.__array_namespace__()
         filled = xp.where(xp.isnan(rows), 0, rows)
         coded = _level(filled[:, self.codes], self.code_unit) == self.levels[None]
         marks = xp.concat([coded, xp.isnan(rows[:, self.gaps])], axis=1).astype(np.float32)
-        parts = filled[:, self.numbers], marks, filled[:, self.evidence]
+        parts = filled[:, self.numbers], marks, filled[:, self.evidence] * self.stress[None]
         return Descriptor(*map(_folded, parts))
 
     @property

@@ -12,10 +12,10 @@ from mvad_jax.methods.feedback.model import Adjustment, Points, VerdictKernel
 from mvad_jax.methods.feedback.space import Places, RowSpace
 from mvad_jax.numerics.blocks import take_rows
 
-_OPTIMISM = 0.8
+_OPTIMISM = 0.65
 _PICK_NOISE = 2.0
 _SAME_CAUSE = 0.8
-_CAUSE_SHARE, _CONFIRMED_CAUSE_SHARE = 0.25, 0.75
+_CAUSE_SHARE, _CONFIRMED_CAUSE_SHARE = 0.25, 0.9
 _MOST_CONDITIONED = 200
 _MOST_CANDIDATES, _POOL, _OF_EACH_CAUSE = 50_000, 2000, 10
 
