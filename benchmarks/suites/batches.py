@@ -64,10 +64,9 @@ def run(data: Path) -> None:
         command = functools.partial(mvad, cache=cache)
         for rows in SIZES:
             clean, batch = log(rows), log(rows, first=rows)
-            detector = mv.AutoDetector(contamination=0)
-            took = seconds(functools.partial(detector.fit, clean))
+            took = seconds(functools.partial(mv.AutoDetector(contamination=0).fit, clean))
             print(f"Python, {rows:,} rows: a first fit on a clean series {took:.3g} s", flush=True)
-            from_python(detector, batch, page)
+            from_python(detector := mv.AutoDetector().fit(clean), batch, page)
             detector.save(model)
             batch.to_parquet(file)
             print(f"mvad score, {rows:,} rows, first run: {command('score', model, file)}")

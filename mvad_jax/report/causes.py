@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import statistics
 from collections import Counter
 from typing import Any, NamedTuple
 
@@ -10,7 +9,7 @@ import numpy as np
 
 from mvad_jax.data.checks.survey import tables_of
 from mvad_jax.data.encoders.views import table_encoders
-from mvad_jax.data.notices import column_title, just_apart, listed
+from mvad_jax.data.notices import column_title, listed
 from mvad_jax.detectors.base import Detector
 from mvad_jax.fitting.checking import Checked
 from mvad_jax.report.ranking import Ranking
@@ -87,11 +86,10 @@ def _described(causes: list[Cause], way: str) -> str:
     if way == "unusual":
         ((seen, count),) = Counter(cause.values[0] for cause in causes).most_common(1)
         return f"is unexpectedly {seen}" if count >= _MOSTLY * len(causes) else "is unusual"
-    seen, usual = just_apart(
-        statistics.median_low(cause.observed for cause in causes),
-        statistics.median_low(cause.expected for cause in causes),
-    )
-    return f"is {way} ({'typically ' * (len(causes) > 1)}{seen}; about {usual} expected)"
+    middle = causes[(len(causes) - 1) // 2]
+    seen, usual = middle.values
+    against = "" if usual is None else f"; {usual} {middle.verb}"
+    return f"is {way} ({'such as ' * (len(causes) > 1)}{seen}{against})"
 
 
 def _setting(detector: Detector, rows: Any, blamed: tuple[Any, Any]) -> str:

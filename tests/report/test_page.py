@@ -246,7 +246,7 @@ def test_all_flagged_rows_are_shown_up_to_the_limit_and_every_cause_is_among_the
     assert set(range(1200, 1205)) <= set(rows)
     assert re.search(r"limited to 1,000 rows; 20\d more are flagged", page.section("highest"))
     assert re.search(
-        r"1,200 rows a has changed in this batch.* 5 rows b is too low \(typically -30",
+        r"1,200 rows a has changed in this batch.* 5 rows b is too low \(such as -(29|30)",
         page.section("causes"),
     )
     assert re.search(r"a has shifted.*This explains all or nearly all", page.section("batch"))
