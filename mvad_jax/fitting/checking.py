@@ -91,7 +91,8 @@ def _with_flags(
     count, share = int(flagged.sum()), float(flagged.mean())
     usual, reference_rows = fitted.usual_flags
     rows = 1 / (1 / len(flagged) + 1 / reference_rows)
-    if not exceeds(share, usual, rows, odds=_MORE_FLAGS):
+    too_many = exceeds(share, usual, rows, odds=_MORE_FLAGS)
+    if not (too_many or (changes and exceeds(share, usual, rows, floor=0))):
         return changes
     if changes and changes[0].kind == "duplicate rows":
         copied = count - len(np.unique(survey.prints[flagged]))
@@ -114,6 +115,8 @@ def _with_flags(
             explaining = [own._replace(flags=flags) for own in group]
             return explaining + [own for own in changes if own not in group]
 
+    if not too_many:
+        return changes
     words = f"{percent(share)} of the rows are flagged, against {percent(usual)} in training"
     parts_of = {key: _part(blamed, {key}) for key in dict.fromkeys(k for r in blamed for k in r)}
     leading = sorted(parts_of, key=parts_of.__getitem__, reverse=True)[:_REASONS]

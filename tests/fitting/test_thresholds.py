@@ -92,3 +92,11 @@ def test_a_sorted_table_keeps_its_scattered_rows_and_its_promise():
 
 def test_epochs_over_a_stream_skip_the_whole_stretch_that_is_held_out():
     assert with_followers(np.array([1, 4, 6, 9]), np.array([1, 3]), 11).tolist() == [4, 5, 9, 10]
+
+
+def test_a_series_too_large_to_hold_is_calibrated_on_the_end_of_its_sample():
+    x = lfilter([1], [1, -0.995], np.random.default_rng(0).normal(size=(4000, 8)), axis=0)
+    with pytest.warns(mv.DataWarning, match="time series|can promise only"):
+        detector = mv.GDE(contamination=0).fit(mv.stream(x, memory=1e6))
+    assert_array_equal(detector.fitted_.trained_on, np.arange(130))
+    assert_allclose(detector.decision_scores_, detector.decision_function(x), rtol=1e-5)
