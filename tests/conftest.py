@@ -13,6 +13,8 @@ from mvad_jax.testing.fixtures import compilations as compilations
 from mvad_jax.training import batches, devices
 from tests.photographs import write_tiny_backbone
 
+collect_ignore = ["networks/against_reference.py"]  # It needs the network, and PyTorch.
+
 # JAX reads these when it first looks for devices, and new processes inherit them.
 if importlib.util.find_spec("jax_plugins"):
     # Otherwise the first process takes three quarters of a GPU's memory.

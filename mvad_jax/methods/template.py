@@ -37,7 +37,9 @@ class Cells(NamedTuple):
         def cells(leaf: Any) -> Cells:
             xp = leaf.__array_namespace__()
             observed = ~xp.isnan(leaf)
-            values = xp.clip(xp.where(observed, leaf, 0), -limit, limit)
+            values = xp.where(observed, leaf, 0)
+            in_place = {"out": values} if xp is np and values.dtype.kind == "f" else {}
+            values = xp.clip(values, -limit, limit, **in_place)
             return cls(values.astype(np.float32, copy=False), observed)
 
         return jax.tree.map(cells, features)

@@ -41,9 +41,25 @@ def decoded_images(data: Any, shape: Sequence[int] | None = None) -> Any:
     return data
 
 
+class WithoutColumns:
+    """An encoder of images, which has no columns to use or to leave out."""
+
+    @property
+    def given(self) -> list[Any]:
+        return []
+
+    @property
+    def used(self) -> list[Any]:
+        return []
+
+    @property
+    def left_out(self) -> dict[Any, str]:
+        return {}
+
+
 @storable
 @dataclasses.dataclass(frozen=True)
-class ImageEncoder:
+class ImageEncoder(WithoutColumns):
     """Pixels on one scale, on which the training images run from 0 to 1."""
 
     shape: tuple[int, ...]
@@ -60,18 +76,6 @@ class ImageEncoder:
             high = brightest
         scaling = Scaling(*np.array([[low], [high - low], [1.0]]))
         return cls(images.shape[1:], scaling, images.dtype.name)
-
-    @property
-    def given(self) -> list[Any]:
-        return []
-
-    @property
-    def used(self) -> list[Any]:
-        return []
-
-    @property
-    def left_out(self) -> dict[Any, str]:
-        return {}
 
     @property
     def file_shape(self) -> tuple[int, ...]:

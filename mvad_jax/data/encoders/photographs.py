@@ -10,7 +10,7 @@ import numpy as np
 
 from mvad_jax.cores import usable_cores
 from mvad_jax.data.encoders.encoder import Reasons
-from mvad_jax.data.encoders.images import ImageEncoder, read_images
+from mvad_jax.data.encoders.images import ImageEncoder, WithoutColumns, read_images
 from mvad_jax.data.encoders.regions import regions_of
 from mvad_jax.data.notices import listed, tell
 from mvad_jax.data.pictures import SMALL_SIDE, ImageFiles, PhotoShape, sizes_of, typical_size
@@ -100,12 +100,13 @@ class Photographs:
 
 @storable
 @dataclasses.dataclass(frozen=True)
-class PhotoEncoder:
+class PhotoEncoder(WithoutColumns):
     """Brings each photograph to one grid of patches, and hands it to the `backbone`."""
 
     pixels: ImageEncoder
     backbone: Any
     least_area: int
+    """Of the training photographs, in pixels, but for a few."""
     aspects: tuple[float, float]
     """Of the training photographs: the lowest and highest ratio of height to width."""
     progress: bool = True
@@ -128,25 +129,13 @@ class PhotoEncoder:
         return dataclasses.replace(self, backbone=self.backbone.reduced(np.stack([*tokens])))
 
     @property
-    def given(self) -> list[Any]:
-        return []
-
-    @property
-    def used(self) -> list[Any]:
-        return []
-
-    @property
-    def left_out(self) -> dict[Any, str]:
-        return {}
-
-    @property
     def file_shape(self) -> PhotoShape:
         return PhotoShape(self.pixels.shape)
 
     def read(self, data: Any) -> Photographs:
-        if isinstance(data, Photographs):
-            return data
-        photos = Photographs.of(data)
+        return Photographs.of(data)
+
+    def _check_sizes(self, photos: Photographs) -> None:
         (heights, widths), (lowest, highest) = photos.sizes.T, self.aspects
         tiny = np.flatnonzero(heights * widths <= min(SMALL_SIDE**2, self.least_area / 4))
         if tiny.size:
@@ -159,10 +148,10 @@ class PhotoEncoder:
         if (odd := (aspects < lowest / _OTHER_SHAPE) | (aspects > highest * _OTHER_SHAPE)).any():
             names = listed(np.array(photos.names)[odd], most=3)
             tell(f"stretched, being of another shape than any photograph in training: {names}")
-        return photos
 
     def encode(self, photos: Photographs) -> np.ndarray:
         if photos.encoded is None or photos.encoded[0] is not self:
+            self._check_sizes(photos)
             grid = (side // self.backbone.patch_side for side in self.pixels.shape[:2])
             features = np.empty((len(photos), *grid, *self.backbone.feature_shape()), np.float32)
             for at, own in enumerate(self.map(self.backbone.features, photos)):
@@ -174,21 +163,20 @@ class PhotoEncoder:
         """What `job` makes of each photograph's pixels. One thread decodes while others compute."""
         from tqdm import tqdm
 
+        if not len(photos):
+            return
         size = self.backbone.batch_size
 
         def batch(start: int) -> np.ndarray:
             some = Photographs(photos.images[start : start + size])
             return job(self.scaled(some, self.pixels.shape))
 
-        first, *others = range(0, len(photos), size) or [None]
-        if first is None:
-            return
         shown = {"disable": None if self.progress else True, "delay": _QUIET_SECONDS}
         pool = ThreadPoolExecutor(min(usable_cores() + 1, _MOST_THREADS))
         try:
             with tqdm(total=len(photos), unit="photo", leave=False, **shown) as bar:
-                yield from batch(first)  # Before the others, so that it compiles once.
-                for results in pool.map(batch, others):
+                yield from batch(0)  # Before the others, so that it compiles once.
+                for results in pool.map(batch, range(size, len(photos), size)):
                     bar.update(len(results))
                     yield from results
         finally:
