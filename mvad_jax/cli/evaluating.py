@@ -11,6 +11,7 @@ from mvad_jax.cli.inputs import read_input
 from mvad_jax.cli.outputs import check_output
 from mvad_jax.data.files.atomic import FileKind, replacing
 from mvad_jax.data.notices import naming
+from mvad_jax.data.pictures import PhotoShape
 from mvad_jax.detectors.base import load
 
 _RESULTS_FILE = FileKind.marked("the results of mvad evaluate", b"detector,auroc,")
@@ -37,7 +38,7 @@ def evaluation_lines(options: Namespace) -> list[str]:
     from mvad_jax.evaluation.comparison import evaluate  # It brings scikit-learn.
 
     _check_outputs(options)
-    given = read_input(options, None, (), [options.truth])
+    given = read_input(options, PhotoShape(), (), [options.truth])
     detectors = {str(path): load(path) for path in options.model}
     for method in dict.fromkeys(options.method or ["auto"] * bool(options.set)):
         named = Namespace(**vars(options) | {"method": method})
@@ -48,7 +49,8 @@ def evaluation_lines(options: Namespace) -> list[str]:
     settings = configured(plain, given).get_params(deep=False)
     if "auto" in options.method and not options.set:
         del detectors[METHODS["auto"]]
-    train = options.train and read_input(Namespace(**vars(options) | {"files": options.train})).data
+    other = Namespace(**vars(options) | {"files": options.train})
+    train = read_input(other, PhotoShape()).data if options.train else None
     with naming(given.name):
         results = evaluate(
             given.data,

@@ -42,7 +42,7 @@ def feedback_lines(detector: Detector) -> Iterator[str]:
     """What the model has been taught, if anything."""
     if (feedback := detector.fitted_.feedback) and feedback.adjustment:
         real = feedback.adjustment.verdicts.confirmed
-        yield f"Feedback in all: {real.sum():,} rows confirmed, and {np.sum(~real):,} rejected"
+        yield f"Feedback in all: {real.sum():,} confirmed, and {np.sum(~real):,} rejected"
 
 
 def label_lines(detector: Detector, source: Any) -> Iterator[str]:

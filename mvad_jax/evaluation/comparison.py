@@ -11,6 +11,7 @@ import numpy as np
 import mvad_jax
 from mvad_jax.data.notices import listed, naming, tell
 from mvad_jax.data.opening import open_input
+from mvad_jax.data.pictures import PhotoShape
 from mvad_jax.detectors.auto import AutoDetector
 from mvad_jax.detectors.base import Detector
 from mvad_jax.detectors.settings import COUNT
@@ -63,10 +64,10 @@ def evaluate(
         raise ValueError("with train=, fit the detector that takes a condition first, and pass it")
     default = AutoDetector(**settings)
     entrants = _titled(detectors, settings, default)
-    data = open_input(X)
+    data = open_input(X, PhotoShape())
     answers = Truth.of(data, truth, anomaly_value)
     data = answers.hidden_in(data)
-    train = data if train is None else answers.hidden_in(open_input(train))
+    train = data if train is None else answers.hidden_in(open_input(train, PhotoShape()))
     known = answers.labels >= 0
     anomalous = answers.labels[known] == 1
     if not known.all():

@@ -75,11 +75,12 @@ def measured(steps: Steps, flags: np.ndarray, truth: np.ndarray, k: int) -> dict
     """Each of `METRICS`. The ranking's intervals are bootstrapped, and the others are Wilson's."""
     coarse, hits = steps.coarse(_MOST_DRAWN_STEPS), int(np.sum(flags & truth))
     draws = coarse.resampled(np.random.default_rng(0))
-    estimates = []
-    for figure in (Steps.auroc, Steps.average_precision):
+    # No draw errs where the sample did not, yet so many other anomalies might rank as by chance.
+    doubt, estimates = 1 - wilson(truth.sum(), truth.sum()).low, []
+    for figure, surest in ((Steps.auroc, 1 - doubt / 2), (Steps.average_precision, 1 - doubt)):
         value = float(figure(steps))
         low, high = (value + np.quantile(figure(draws) - figure(coarse), (0.025, 0.975))).clip(0, 1)
-        estimates.append(Estimate(value, min(float(low), value), max(float(high), value)))
+        estimates.append(Estimate(value, float(min(low, value, surest)), max(float(high), value)))
     counts = (steps.found_among(k), k), (hits, int(flags.sum())), (hits, int(truth.sum()))
     return dict(zip(METRICS, [*estimates, *(wilson(*own) for own in counts)], strict=True))
 

@@ -12,7 +12,7 @@ from mvad_jax.data.notices import tell
 from mvad_jax.data.rows import Rows
 from mvad_jax.fitting.descriptors import Feedback, blamed_places, described
 from mvad_jax.fitting.fit import score_rows, with_threshold
-from mvad_jax.fitting.fitted import Fitted
+from mvad_jax.fitting.fitted import Fitted, ThresholdRule
 from mvad_jax.fitting.plan import tail_threshold
 from mvad_jax.fitting.training_set import TrainingSet
 from mvad_jax.methods.feedback import fit as posterior
@@ -38,7 +38,7 @@ def with_feedback(fitted: Fitted, rows: Rows, verdicts: np.ndarray, condition: A
     if len(known.reviews) > posterior.MOST_VERDICTS:
         tell(
             f"of verdicts on {len(known.reviews):,} different rows, feedback keeps the latest "
-            f"{posterior.MOST_VERDICTS:,}; to learn from them all, fit with them as labels"
+            f"{posterior.MOST_VERDICTS:,}; to learn from them all, fit SPADE on them"
         )
     adjustment = posterior.fit(feedback.space, posterior.latest(known))
     feedback = feedback._replace(adjustment=posterior.held_to(adjustment, fitted.threshold))
@@ -175,12 +175,12 @@ def _keeping_its_promise(fitted: Fitted, feedback: Feedback) -> Fitted:
     if not clean.any():
         return fitted
     fitted = dataclasses.replace(fitted, calibration=feedback.scores(rows[clean], scores[clean]))
-    rule, flagged = fitted.rule, np.mean(fitted.reference > fitted.threshold)
-    if rule.contamination != 0 or flagged <= rule.false_alarm_rate:
+    if (rate := fitted.promised_rate) is None:
         return fitted
-    fitted = with_threshold(fitted, rule, tail_threshold)
-    feedback = feedback._replace(adjustment=posterior.held_to(adjustment, fitted.threshold))
-    return dataclasses.replace(fitted, feedback=feedback)
+    needed = with_threshold(fitted, ThresholdRule(0, rate), tail_threshold).threshold
+    threshold = max(fitted.threshold, needed)
+    feedback = feedback._replace(adjustment=posterior.held_to(adjustment, threshold))
+    return dataclasses.replace(fitted, feedback=feedback, threshold=threshold)
 
 
 def _rescored(fitted: Fitted) -> Fitted:

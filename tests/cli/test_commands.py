@@ -162,7 +162,7 @@ def test_labels(mvad):
     known = pd.read_csv("orders.csv").assign(verdict=["ok"] * 10 + ["Fraud"] + [None] * 389)
     known.to_csv("known.csv", index=False)
     summary = mvad("detect known.csv --label verdict --anomaly-value fraud -o scores.csv")
-    assert re.search(r"labels as feedback.*Left out.*verdict.*1 rows confirmed", summary, re.DOTALL)
+    assert re.search(r"labels as feedback.*Left out.*verdict.*1 confirmed", summary, re.DOTALL)
     assert pd.read_csv("scores.csv")["anomaly_score"].idxmax() == 10
     assert "--anomaly-value" in mvad("detect known.csv --label verdict", status=1)
 

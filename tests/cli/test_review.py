@@ -48,7 +48,7 @@ def test_an_output_file_with_verdicts_teaches_the_model(mvad, scored):
     assert "Flagged: 32 of these rows before, and 2 now" in printed
     assert "reason\nline 43 " in printed
     assert (flagged(), flagged("taught.mvad")) == (HARMLESS + REAL, REAL)
-    assert "1 rows confirmed, and 4 rejected" in mvad("score taught.mvad day.csv")
+    assert "1 confirmed, and 4 rejected" in mvad("score taught.mvad day.csv")
 
 
 def test_queues_go_round_without_a_row_twice_and_keep_their_verdicts(mvad, scored):

@@ -35,6 +35,13 @@ def test_no_flags_have_no_precision():
     assert found["recall"].value == 0 < found["recall"].high
 
 
+def test_a_perfect_ranking_of_a_few_anomalies_is_not_certain():
+    truth = np.arange(100) < 4
+    found = measured(Steps.of(1.0 * truth, truth), truth, truth, 4)
+    assert found["auroc"] == pytest.approx((1, 0.755, 1), abs=1e-3)
+    assert found["average_precision"] == pytest.approx((1, 0.51, 1), abs=1e-3)
+
+
 def test_intervals_cover_the_population_about_as_often_as_they_say():
     levels = (np.arange(200_000) + 0.5) / 200_000
     population = np.r_[norm.ppf(levels[::9]) + 1.5, norm.ppf(levels)]
