@@ -51,7 +51,7 @@ def reviewed_rows(
         if not (at := np.flatnonzero(verdicts >= 0)).size:
             raise ValueError(f"no row has a {options.verdict}; write true or false in some")
         table = marked.table[at]
-        if holds_rows(detector, marked):
+        if _holds_rows(detector, marked, options.verdict):
             condition = options.condition and table.select([options.condition]).columns[0]
             return Reviewed(as_scored(table), verdicts[at], condition)
         if data is None:
@@ -67,10 +67,10 @@ def reviewed_rows(
     return reviewed
 
 
-def holds_rows(detector: Detector, marked: Input) -> bool:
+def _holds_rows(detector: Detector, marked: Input, verdict: str) -> bool:
     """Whether the file has a column of the model's, other than those of a download."""
-    given = [name for name in detector.encoder_.given if not is_among(name, (SCORE, POSITION))]
-    return any(is_among(name, given) for name in marked.names)
+    others = [name for name in marked.names if not is_among(name, (SCORE, POSITION, verdict))]
+    return any(is_among(name, detector.encoder_.given) for name in others)
 
 
 def as_scored(rows: Any) -> Any:

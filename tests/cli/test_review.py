@@ -19,7 +19,7 @@ HARMLESS, REAL = list(range(30)), [40, 41]
 @pytest.fixture
 def scored(mvad):
     """A model, and its output for a day with one harmless cause and two real errors."""
-    samples.frame(seed=1).to_csv("old.csv", index=False)
+    samples.frame(seed=1).assign(verdict=None).to_csv("old.csv", index=False)
     day = samples.frame()
     day.loc[HARMLESS, "a"] += 4
     day.loc[REAL, "e"] -= 3
