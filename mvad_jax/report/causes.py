@@ -74,6 +74,8 @@ def changed_rows(ranking: Ranking, checked: Checked | None) -> Group | None:
 
 
 def _way(cause: Cause) -> str:
+    if cause.like_confirmed:
+        return "confirmed"
     if is_figure(cause.observed) and is_figure(cause.expected):
         return "too high" if cause.observed > cause.expected else "too low"
     return "unusual" if is_figure(cause.observed) or isinstance(cause.observed, str) else "missing"
@@ -81,6 +83,8 @@ def _way(cause: Cause) -> str:
 
 def _described(causes: list[Cause], way: str) -> str:
     """What the cells have in common: one value, or else the side on which they err."""
+    if way == "confirmed":
+        return "is as in a confirmed anomaly"
     if way == "missing":
         return "is missing"
     if way == "unusual":

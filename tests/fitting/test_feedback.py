@@ -55,7 +55,7 @@ def test_a_far_wilder_row_of_a_rejected_cause_stays_on_top(detector):
     assert detector.feedback(X.loc[HARMLESS], 0).decision_function(wild) > highest
 
 
-def test_confirmed_rows_raise_their_like_with_flags_p_values_and_reasons(detector):
+def test_confirmed_rows_raise_their_like_with_flags_p_values_and_reasons(detector, tmp_path):
     assert not detector.predict(X)[HIDDEN].any()
     assert "like_confirmed" not in detector.explain(X)
     rest, before = X.loc[HIDDEN[5:]], detector.p_values(X)
@@ -70,6 +70,8 @@ def test_confirmed_rows_raise_their_like_with_flags_p_values_and_reasons(detecto
     raised, real = (str(cause) for _, cause in causes_in(why))
     assert raised.endswith("like a confirmed anomaly")
     assert real.startswith("b is")
+    mv.write_report(detector, X, tmp_path / "page.html")
+    assert ", like a confirmed anomaly" in (tmp_path / "page.html").read_text()
 
 
 def test_a_rejected_cause_gives_way_to_the_next_reason(detector):

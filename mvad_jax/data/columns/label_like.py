@@ -35,7 +35,8 @@ def _is_called_a_label(name: Name, classes: dict[object, int]) -> bool:
     if len(classes) > _MOST_CLASSES:
         return False
     values = {str(value).lower().rstrip(".") for value in classes}
-    if re.fullmatch(_OF_ANY_CLASSES, words) or (words == "class" and values & _USUAL):
+    coded = not any(isinstance(value, str) for value in classes)
+    if re.fullmatch(_OF_ANY_CLASSES, words) or (words == "class" and (coded or values & _USUAL)):
         return True
     told = any(re.fullmatch(_ODD, value) for value in values)
     return len(classes) <= 2 and bool(re.fullmatch(_OF_TWO_CLASSES, words) or told)

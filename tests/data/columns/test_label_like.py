@@ -16,6 +16,7 @@ RARE = np.arange(400) % 20 == 0
         ("is_anomalous", np.where(RARE, "yes", "no"), True),
         ("label", np.resize(["normal.", "smurf.", "neptune."], 400), True),
         ("class", np.resize(["normal", "dos", "probe"], 400), True),
+        ("class", np.resize([1, 2, 3, 3, 3], 400), True),
         ("status", np.where(RARE, "fraud", "ok"), True),
         ("class", np.resize(["first", "business", "economy"], 400), False),
         ("y", np.sin(np.arange(400)), False),
