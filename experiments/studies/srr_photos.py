@@ -18,7 +18,7 @@ from mvad_jax.data.files.images import find_images
 from mvad_jax.fitting.plan import Inputs
 from mvad_jax.methods.template import Trained, TrainingData
 
-SEEDS = 2
+SEEDS = 1
 SHARES = (0, 0.1, 0.2)
 CUTPASTE_SHAPE = (64, 64, 3)
 

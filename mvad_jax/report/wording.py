@@ -61,7 +61,7 @@ class Cause(NamedTuple):
         wind_speed is 1048; about 9.207 expected
         """
         if isinstance(self.column, Region):
-            return f"{self.column} is unlike the normal photographs"
+            return f"{self.column} stands out"
         view, (seen, usual) = "" if self.view is None else f"in view {self.view}, ", self.values
         ending = ", which is unusual here" if usual is None else f"; {usual} {self.verb}"
         if self.like_confirmed:

@@ -12,8 +12,8 @@ from transformers import Dinov2Model
 import mvad_jax as mv
 from mvad_jax.networks import load_dinov2, pretrained
 
-TOLERANCE = 1e-3
-"""For each number of a token. Their root mean square is about 2."""
+TOLERANCE = 2e-3
+"""For each number of a token. They reach about 50, and rounding moves them by up to 8e-4."""
 
 
 @pytest.fixture(autouse=True)

@@ -38,8 +38,11 @@ class Region:
         return f"the {self.place} (x {self.left} to {self.right}, y {self.top} to {self.bottom})"
 
 
-def regions_of(blame: np.ndarray, size: np.ndarray, count: int) -> tuple[list[Region], list[float]]:
-    """Regions around the highest peaks of a grid of patches, and the blame in each, most first."""
+def regions_of(blame: np.ndarray, size: np.ndarray, count: int) -> tuple[list[Region], np.ndarray]:
+    """Regions around the highest peaks of a grid of patches, and the blame in each.
+
+    A broad, faint region is given no more blame than a higher peak before it.
+    """
     from scipy import ndimage
 
     found, free, touching = [], np.ones(blame.shape, bool), np.ones((3, 3))
@@ -52,5 +55,4 @@ def regions_of(blame: np.ndarray, size: np.ndarray, count: int) -> tuple[list[Re
         patches = islands == islands[peak]
         found.append((Region.around(patches, size), float(blame[patches & free].sum())))
         free &= ~patches
-    found.sort(key=lambda pair: -pair[1])
-    return [region for region, _ in found], [share for _, share in found]
+    return [region for region, _ in found], np.minimum.accumulate([share for _, share in found])

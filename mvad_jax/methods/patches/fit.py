@@ -28,7 +28,7 @@ class Settings:
 
     memory: int | None = None
     anomaly_share: float | None = None
-    rule: Consensus = Consensus(least_flagged=0.1, centre_vote=False, caution=0)
+    rule: Consensus = Consensus(centre_vote=False, caution=0)
     method: PatchDistance = PatchDistance()
 
 
