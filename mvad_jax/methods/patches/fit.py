@@ -70,7 +70,7 @@ def fit(rng: np.random.Generator, data: TrainingData, settings: Settings) -> Tra
 class _Album:
     """Photographs whose patches are numbered in one sequence. It copies none of them."""
 
-    def __init__(self, photos: Sequence[np.ndarray], method: PatchDistance) -> None:
+    def __init__(self, photos: Sequence[Any], method: PatchDistance) -> None:
         self.photos, (rows, columns, self.blocks, _) = photos, photos[0].shape
         self.patches_each = rows * columns
         self._fingerprints = np.stack([*map(method.fingerprint, photos)])
