@@ -69,7 +69,7 @@ def test_files_arrays_and_a_data_set_score_alike(pile, folder, files):
     assert_array_equal(pile.predict(pixels / 255), pile.labels_)
 
 
-def test_a_large_folder_is_decoded_one_photograph_at_a_time(pile, folder, monkeypatch):
+def test_a_large_folder_is_decoded_a_little_at_a_time(pile, folder, monkeypatch):
     counts, decoded = [], image_files.decoded
     monkeypatch.setattr(
         image_files, "decoded", lambda f, *a, **k: counts.append(len(f)) or decoded(f, *a, **k)
@@ -77,7 +77,7 @@ def test_a_large_folder_is_decoded_one_photograph_at_a_time(pile, folder, monkey
     stream = mv.stream(folder, memory=20 * 2.56e6)
     assert pile.open(stream).stream.block_rows == 5
     assert_allclose(pile.decision_function(stream), pile.decision_scores_, rtol=1e-4)
-    assert counts == [1] * 40
+    assert (sum(counts), max(counts)) == (40, min(pile.encoder_.backbone.batch_size, 5))
     detector = mv.AutoDetector(patches=128).fit(stream)
     assert len(detector.sampled_rows_) == 20
     assert len(detector.kept_) == 40
