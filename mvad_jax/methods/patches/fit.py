@@ -133,7 +133,7 @@ def _coreset(rng: np.random.Generator, album: _Album, photos: np.ndarray, size: 
     gaps = np.full((album.blocks, len(numbers)), np.inf, np.float32)
     chosen = np.zeros((album.blocks, 0), int)
     for done in range(_ROUNDS):
-        merit = rng.gumbel(size=gaps.shape)
+        merit: Any = rng.gumbel(size=gaps.shape)
         if done >= _RANDOM_ROUNDS:
             merit += _GREED * np.log(gaps + 1e-12)
         merit[blocks, chosen] = -np.inf
