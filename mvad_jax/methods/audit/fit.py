@@ -26,6 +26,7 @@ THRESHOLD = 12.0
 """The score above which a row is flagged."""
 
 _CELL_WEIGHT = 2.5
+_HALF_TRUSTED_ROWS = 300
 _SAMPLE_ROWS = 20_000
 _MOST_CLASSES = 256  # In one column.
 
@@ -97,10 +98,13 @@ def _fit_population(
         scores = distances(population.method, population.params, sample, calibration)
     parting = parting_score(scores, max(int(cells.observed.any(0).sum()), 1))
     side = np.asarray(neutral.side)
-    if not settings.clean:
+    weight = _CELL_WEIGHT
+    if settings.clean:  # Rows that are new to the networks surprise them more, the fewer they saw.
+        weight *= len(cells.values) / (len(cells.values) + _HALF_TRUSTED_ROWS)
+    else:
         rows = population_of(blocks, sample)
         side = anomalous_side(scores, *map_on_host(population.params.marginals.read, *rows)[1:])
-    found = classes, flags, parting, THRESHOLD - parting, _CELL_WEIGHT, side
+    found = classes, flags, parting, THRESHOLD - parting, weight, side
     calibration = Calibration._make(np.array(own, np.float32) for own in found)
     params = AuditParams(population.params, networks.params, calibration)
     return Trained(method, params, population.history)
