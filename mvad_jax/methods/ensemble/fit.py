@@ -39,6 +39,7 @@ _NEIGHBORS = NeighborDistance(neighbors=8, sample_size=None, to_blend=True)
 _SAMPLE_ROWS = 10_000
 _SCALE_ROWS = 2048
 _FEW_STORED, _STORED = 512, 2048
+_WIDEST_SHARED = 256  # A wider table has programs of its own anyway.
 
 
 def fit_around(
@@ -104,6 +105,7 @@ def _without_gaps(method: TableEnsemble, autoencoders: PyTree, cells: Cells) -> 
 
 def _stored(rng: np.random.Generator, rows: np.ndarray) -> PyTree:
     """With empty places up to one of a few counts, which share a scorer."""
-    spare = 0, -len(rows) % (_FEW_STORED if len(rows) <= _STORED else _STORED)
+    step = _FEW_STORED if len(rows) <= _STORED else _STORED
+    spare = 0, -len(rows) % step if rows.shape[1] <= _WIDEST_SHARED else 0
     weights = np.pad(np.ones(len(rows), np.float32), spare)
     return fit_classifier(_NEIGHBORS, new_key(rng), np.pad(rows, (spare, (0, 0))), weights)

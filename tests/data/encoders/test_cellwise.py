@@ -181,6 +181,14 @@ def test_what_chance_scatters_over_a_wide_table_is_not_odd(kind):
     assert np.flatnonzero(highest_oddness(numbers) > PLAIN).tolist() == [7]
 
 
+@pytest.mark.parametrize("columns", [30, 100])
+def test_gaps_that_are_rare_in_each_column_are_odd_only_if_few_rows_have_one(columns):
+    for gapped, odd in (5, 5), (120, 0):
+        numbers = random().normal(size=(1000, columns))
+        numbers[np.arange(gapped), np.arange(gapped) % columns] = np.nan
+        assert np.sum(highest_oddness(numbers)[:gapped] > PLAIN) == odd
+
+
 def test_scattered_gaps_do_not_excuse_a_far_value():
     numbers = random().normal(size=(100, 2000))
     numbers[7, 7] = 1000

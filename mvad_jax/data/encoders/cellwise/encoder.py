@@ -18,7 +18,7 @@ from mvad_jax.data.encoders.cellwise.excuses import (
     by_chance,
     find_excuses,
 )
-from mvad_jax.data.encoders.cellwise.scarcity import PLAINLY_ODD, scarcity
+from mvad_jax.data.encoders.cellwise.scarcity import PLAINLY_ODD, SUSPECT, by_share, scarcity
 from mvad_jax.data.encoders.cellwise.slots import Slots
 from mvad_jax.data.encoders.cellwise.tails import Tails
 from mvad_jax.data.encoders.encoder import Reasons, largest
@@ -34,6 +34,7 @@ _BLOCK_ROWS, _BLOCK_CELLS = 1024, 2**18
 _EXCUSE_CELLS = 2**21
 _MOST_EXCUSING = 64
 _FEW_SLOTS = 64
+_SCATTERED_SHARE = 0.15
 _MOST_CODED = 20
 
 
@@ -146,10 +147,6 @@ class CellEncoder(ColumnEncoder):
         encoder = dataclasses.replace(self, excuses=excuses)
         if len(self.slots.all) <= _FEW_SLOTS:
             return encoder
-        # Gaps come first and by themselves, since scattered ones are no excuse for a far value.
-        gap = self.absences.gap
-        gap = (gap - by_chance(sample.gaps() * gap)).clip(0)
-        encoder = dataclasses.replace(encoder, absences=self.absences._replace(gap=gap))
         oddness = np.expm1(encoder.encode(sample)[:, -len(self.slots.all) :])
         return dataclasses.replace(encoder, by_chance=by_chance(oddness))
 
@@ -225,9 +222,11 @@ def _fit_absences(table: TypedTable) -> Absences:
     empty = _are_empty(table, *gaps).sum()
     counts = np.bincount(gaps[1], minlength=len(names)) - words
     expected = rows * np.prod((counts[:used] - empty).clip(0) / rows) if used > 1 else empty
-    return Absences(
-        scarcity(counts, rows), scarcity(words, rows, 0.1), float(scarcity(expected, rows))
-    )
+    gap = scarcity(counts, rows)
+    # Gaps that are rare in every column can still be a habit of the table.
+    scattered = len(np.unique(gaps[0][gap[gaps[1]] > SUSPECT]))
+    gap = np.minimum(gap, by_share(scattered, rows, _SCATTERED_SHARE))
+    return Absences(gap, scarcity(words, rows, 0.1), float(scarcity(expected, rows)))
 
 
 def _span(values: np.ndarray) -> tuple[float, float]:

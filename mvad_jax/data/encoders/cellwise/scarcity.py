@@ -22,8 +22,12 @@ def scarcity(count: Any, rows: Any, ordinary_share: float = 0.02) -> Any:
     [11.0, 11.0, 6.3, 0.0]
     """
     count = np.maximum(count, 1)
-    others = count - 0.9  # A cell cannot vouch for itself.
-    by_share = 4 * np.log(ordinary_share * np.maximum(rows, 1) / others)
     # What happens again and again is a habit of the data, and takes longer to become one in more.
     by_count = _ALONE - 2 * np.log(count / np.sqrt(np.maximum(rows / _LONG_TABLE, 1))).clip(0)
-    return np.minimum(by_count, by_share).clip(0)
+    return np.minimum(by_count, by_share(count, rows, ordinary_share)).clip(0)
+
+
+def by_share(count: Any, rows: Any, ordinary_share: float) -> Any:
+    """The same by the share alone. It is 0 from the ordinary share on."""
+    others = np.maximum(count, 1) - 0.9  # A cell cannot vouch for itself.
+    return (4 * np.log(ordinary_share * np.maximum(rows, 1) / others)).clip(0)
