@@ -30,7 +30,7 @@ OTHER_STEPS = [
     (Case(mv.DCVAE, {"network": "convolutional", "likelihood": "bernoulli"}), IMAGES[:, :6, :6]),
     (Case(mv.DERM, {"aggregation": "term"}), X),
 ]
-NO_STEPS_ON_A_TABLE = "GDE", "GMM", "Neighbors", "OCSVM", "SRR"
+NO_STEPS_ON_A_TABLE = "GDE", "GMM", "Neighbors", "OCSVM", "PatchDetector", "SRR"
 STEPS = [(c, X) for c in CASES if c.name not in NO_STEPS_ON_A_TABLE and not c.variant] + OTHER_STEPS
 
 

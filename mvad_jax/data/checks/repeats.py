@@ -48,7 +48,7 @@ class Repetition(NamedTuple):
     most: int
     chance: float
     """A bound on the chance that two of them are alike by accident."""
-    density: float = 1.0
+    density: float
     """The share of the input that they were a sample of, which shows as much of its repeats."""
 
     @classmethod
