@@ -25,7 +25,7 @@ _STEPS, _FEWEST_STEPS, _MOST_PASSES = 400, 200, 20
 _DECAY = 2.0
 _SAMPLE_ROWS = 20_000
 _MOST_COMPARED = 2048
-_UNREAD, _CHANCE = 1e-3, 0.25
+_UNREAD, _CHANCE = 0.05, 0.25  # Noise leaves kernels under 0.01, and a relation takes them to 0.5.
 
 
 @dataclasses.dataclass(frozen=True)
