@@ -82,7 +82,7 @@ class CellEncoder(ColumnEncoder):
             [],
         )
         sample = table[np.arange(0, len(table), len(table) * len(slots.all) // _EXCUSE_CELLS + 1)]
-        return encoder._with_excuses(sample)
+        return encoder._with_excuses(sample, clean)
 
     @property
     def vocabularies(self) -> list[CategoryEncoder]:
@@ -141,11 +141,12 @@ class CellEncoder(ColumnEncoder):
             values = first + values.astype(float).clip(0, 1) * (last - first)
         return slot.expected(table, values)
 
-    def _with_excuses(self, sample: TypedTable) -> Self:
+    def _with_excuses(self, sample: TypedTable, clean: bool) -> Self:
         coded = self._coded(self.slots.measured(sample))
         excuses = find_excuses(*self._read(sample, coded)[1:]) if coded else []
         encoder = dataclasses.replace(self, excuses=excuses)
-        if len(self.slots.all) <= _FEW_SLOTS:
+        # Clean rows set a threshold that allows for chance, and the oddness still helps to rank.
+        if clean or len(self.slots.all) <= _FEW_SLOTS:
             return encoder
         oddness = np.expm1(encoder.encode(sample)[:, -len(self.slots.all) :])
         return dataclasses.replace(encoder, by_chance=by_chance(oddness))
