@@ -44,7 +44,7 @@ def _allowances(excess: np.ndarray, counts: np.ndarray) -> np.ndarray:
     Rows that are odd for reasons of their own raise the high quantile, and not the median.
     """
     places = np.cumsum(counts) - counts + np.outer((0.5, _USUAL_QUANTILE), counts - 1)
-    middle, high = np.interp(places, np.arange(len(excess) + 1), np.append(excess, 0))
+    middle, high = np.interp(places, np.arange(len(excess) + 1), np.pad(excess, (0, 1)))
     return (counts > 0) * np.minimum(high, 2 * middle + 2).clip(0)
 
 
