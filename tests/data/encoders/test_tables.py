@@ -17,6 +17,11 @@ from mvad_jax.testing import samples
 RNG = np.random.default_rng(0)
 
 
+@pytest.fixture(autouse=True)
+def same_draws_in_any_order():
+    RNG.bit_generator.state = np.random.default_rng(0).bit_generator.state
+
+
 def fit(data, **column_types):
     return TableEncoder.fit(read_training_table(data, column_types))
 
@@ -133,7 +138,7 @@ def test_column_roles(name, cells, expected):
 
 
 def test_a_common_fraction_is_the_same_after_rounding():
-    lengths = RNG.integers(9, 40, (500, 1)) / 2.54
+    lengths = np.resize(np.arange(9, 40), (500, 1)) / 2.54
     encoder = fit(lengths)
     for rounded in (lengths.astype("float32"), lengths.round(2)):
         assert_array_equal(encode(encoder, rounded), encode(encoder, lengths))
