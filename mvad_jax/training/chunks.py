@@ -23,17 +23,16 @@ Progress = Iterator[tuple[TrainState, History]]
 
 _HOST_BYTES, _DEVICE_BYTES = 4 * 2**20, 128 * 2**20
 _MOST_STEPS = 256
-_BRIEF_BYTES = 2**29
+_BRIEF_STEPS, _BRIEF_BYTES = 1000, 2**29
 # Short enough for the progress bar and for Ctrl-C, long enough to hide the cost of a call.
 _SECONDS = 0.25
 
 
 def effort_for_run(state: TrainState, batches: BatchSource, steps: int) -> Effort:
-    """By the bytes that all its steps touch."""
+    """By its steps, and the bytes that they all touch."""
     state_bytes = sum(getattr(leaf, "nbytes", 0) for leaf in jax.tree.leaves(state))
-    return (
-        Effort.SOME if steps * (state_bytes + batches.batch_bytes) <= _BRIEF_BYTES else Effort.FULL
-    )
+    brief = steps <= _BRIEF_STEPS and steps * (state_bytes + batches.batch_bytes) <= _BRIEF_BYTES
+    return Effort.SOME if brief else Effort.FULL
 
 
 def paced_chunks(
